@@ -1,0 +1,27 @@
+"""Scale public opinion with the MODGIRT model, and people with ordinal IRT."""
+
+from importlib import import_module
+from importlib.metadata import version
+from typing import Any
+
+__version__ = version("modgirt")
+
+# Names load on first use, so that opening a saved fit never pays for the samplers.
+_HOMES = {
+    "Model": "model",
+    "ModgirtError": "errors",
+    "ModgirtWarning": "errors",
+    "Priors": "priors",
+}
+__all__ = sorted(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'modgirt' has no attribute {name!r}")
+    home = import_module(f"modgirt.{_HOMES[name]}")
+    return home if _HOMES[name] == name else getattr(home, name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,77 @@
+"""The constants of every prior in the group model."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from math import inf
+from numbers import Real
+
+from modgirt.errors import ModgirtError, unknown
+
+
+@dataclass(frozen=True, kw_only=True)
+class Priors:
+    """Scales and shapes of the priors. The first six defaults are the paper's.
+
+    Attributes
+    ----------
+    discrimination, threshold
+        Standard deviations of the normal priors on beta and on the ordered alpha.
+    within_scale, within_lkj
+        Half-Cauchy scale of Sigma's standard deviations, and LKJ shape of its correlations.
+    innovation_scale, innovation_lkj
+        The same for Omega.
+    dispersion
+        Half-normal scale of ``1 / sqrt(concentration)``.
+    item_shift, item_scale, item_drift, spread
+        Half-normal scales of the standard deviations of these effects, in probit units.
+    coefficient
+        Standard deviation of a predictor's effect, per standard deviation of the predictor.
+    effect_scale, trend_scale
+        Half-Cauchy scales of the standard deviation of pooled effects, and of the steps
+        that the period effect and evolving coefficients take.
+    lag
+        The first shape of the lag coefficient's Beta(lag, 1) prior.
+    dimension_lkj
+        LKJ shape of the correlations between the dimensions of a confirmatory fit.
+
+    Examples
+    --------
+    >>> Priors(innovation_scale=0.3).innovation_scale
+    0.3
+    """
+
+    discrimination: float = 1.0
+    threshold: float = 1.0
+    within_scale: float = 1.0
+    within_lkj: float = 2.0
+    innovation_scale: float = 0.1
+    innovation_lkj: float = 2.0
+    dispersion: float = 0.2
+    item_shift: float = 0.3
+    item_scale: float = 0.3
+    item_drift: float = 0.1
+    spread: float = 0.3
+    coefficient: float = 2.5
+    effect_scale: float = 1.0
+    trend_scale: float = 0.25
+    lag: float = 4.0
+    dimension_lkj: float = 2.0
+
+    def __post_init__(self) -> None:
+        for name, value in asdict(self).items():
+            if not isinstance(value, Real) or not 0 < float(value) < inf:
+                raise ModgirtError(
+                    f"The prior {name!r} must be a positive number (its scale or shape), "
+                    f"not {value!r}."
+                )
+
+
+def as_priors(given: Priors | Mapping[str, float] | None) -> Priors:
+    """The priors that a ``priors=`` argument stands for."""
+    if isinstance(given, Priors):
+        return given
+    valid = asdict(Priors())
+    for name in given or {}:
+        if name not in valid:
+            raise unknown("prior", name, valid)
+    return Priors(**(given or {}))
