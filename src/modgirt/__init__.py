@@ -12,6 +12,8 @@ _HOMES = {
     "ModgirtError": "errors",
     "ModgirtWarning": "errors",
     "Priors": "priors",
+    "Simulation": "simulation.result",
+    "simulate": "simulation.groups",
 }
 __all__ = sorted(_HOMES)
 
