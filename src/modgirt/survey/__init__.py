@@ -1,0 +1,1 @@
+"""From survey data, as researchers have them, to effective counts."""
