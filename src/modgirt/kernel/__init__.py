@@ -1,0 +1,1 @@
+"""Compiled arithmetic that the group model and the SEM share."""

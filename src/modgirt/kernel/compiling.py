@@ -1,0 +1,72 @@
+"""How functions are compiled by numba, and how their machine code is kept between runs.
+
+Compiled code never allocates: callers own every array. That spares reference counting, and lets
+chains run on threads of their own.
+"""
+
+from collections.abc import Callable
+from functools import cache
+from hashlib import sha256
+from pathlib import Path
+from types import FunctionType
+from typing import Any
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
+
+# Sums may be reordered so that loops vectorise, but NaN and infinity keep their meaning.
+_OPTIONS: dict[str, Any] = {
+    "error_model": "numpy",
+    "fastmath": {"contract", "reassoc", "nsz"},
+    "no_cfunc_wrapper": True,
+    "_nrt": False,
+}
+
+
+@cache
+def _compiled_source(subpackage: str) -> bytes:
+    root = Path(__file__).parents[1]
+    files = sorted({*(root / "kernel").rglob("*.py"), *(root / subpackage).rglob("*.py")})
+    sources = (file.read_bytes() for file in files)
+    return b"".join(source for source in sources if b"compiling" in source or b"numba" in source)
+
+
+def _versioned(function: Callable[..., Any], variant: str = "") -> Callable[..., Any]:
+    """A copy whose name, and so whose cache file, depends on all the source that it can call.
+
+    Numba's own key sees only the file that defines the function. Giving each variant a file of
+    its own also stops two processes that compile at once from mixing up their entries.
+    """
+    source = _compiled_source(function.__module__.split(".")[1])
+    copy = FunctionType(function.__code__, function.__globals__, function.__name__)
+    copy.__qualname__ += "_" + sha256(source + variant.encode()).hexdigest()[:12]
+    return copy
+
+
+def inline(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Compile a small function into the body of each compiled caller."""
+    return numba.njit(function, forceinline=True, no_cpython_wrapper=True, **_OPTIONS)
+
+
+def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Compile and cache a function that only compiled code calls, always with the same types."""
+    return numba.njit(_versioned(function), cache=True, no_cpython_wrapper=True, **_OPTIONS)
+
+
+@cache
+def _specialised(function: Callable[..., Any], types: tuple[Any, ...]) -> Callable[..., Any]:
+    dispatcher = numba.njit(_versioned(function, str(types)), cache=True, nogil=True, **_OPTIONS)
+    return dispatcher.compile(types)
+
+
+def entry(function: Callable[..., Any], *arguments: Any) -> Callable[..., Any]:
+    """Compile a plain function for Python to call with arguments of exactly these types.
+
+    The result releases the GIL and skips numba's type checks, which would take as long as a
+    small model's gradient.
+    """
+    return _specialised(function, tuple(numba.typeof(argument) for argument in arguments))
