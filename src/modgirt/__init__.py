@@ -12,8 +12,20 @@ _HOMES = {
     "ModgirtError": "errors",
     "ModgirtWarning": "errors",
     "Priors": "priors",
+    "Source": "survey.source",
+    "draft_codebook": "survey.drafting",
+    "load_dataset": "datasets",
+    "read_survey": "survey.reading",
+    "Rotation": "identification.rotation",
+    "identify": "identification.identify",
+    "plot": "plot",
+    "rotate": "identification.rotation",
     "Simulation": "simulation.result",
     "simulate": "simulation.groups",
+    "compare": "validation.crossing",
+    "cross_validate": "validation.crossing",
+    "recovery": "validation.study",
+    "simulation_study": "validation.study",
 }
 __all__ = sorted(_HOMES)
 

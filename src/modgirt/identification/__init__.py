@@ -1,0 +1,1 @@
+"""Put every draw in one frame: standardise, rotate, align, order and sign."""

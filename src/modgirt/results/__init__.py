@@ -1,0 +1,1 @@
+"""Tables, predictions and files, each a function of a fit's tree alone."""
