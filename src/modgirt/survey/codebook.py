@@ -121,8 +121,11 @@ def _entry(fields: Any) -> Entry:
 
 
 def _split(text: str) -> list[str]:
-    separator = next((sign for sign in ";|\n" if sign in text), ",")
-    return [part.strip() for part in text.split(separator) if part.strip()]
+    """The parts of a list, at its first kind of separator, but not inside quotation marks."""
+    bare = re.sub(r'"[^"]*"', "", text)
+    separator = next((sign for sign in ";|\n" if sign in bare), ",")
+    parts = re.findall(rf'(?:"[^"]*"|[^{separator}])+', text)
+    return [part.strip() for part in parts if part.strip()]
 
 
 def _codes(given: Any) -> tuple[tuple[Any, ...], dict[Any, str]]:

@@ -138,7 +138,8 @@ def _inferred(
         return values
     raise ModgirtError(
         f"The answers to item {name!r} ({listing(values)}) have no known order. Declare it, lowest "
-        f"first, as in codebook={{{name!r}: {{'answers': {values}}}}}, with any non-answers under "
+        f"first, as in codebook={{{name!r}: {{'answers': [lowest, ..., highest]}}}}, with "
+        "any non-answers under "
         "'missing'; or make the column an ordered categorical."
     )
 

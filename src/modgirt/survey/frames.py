@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -135,8 +135,16 @@ def combine(codes: Sequence[NDArray[np.int64]], size: int) -> tuple[NDArray[np.i
     return number, example
 
 
-def file_labels(frame: pd.DataFrame) -> dict[str, dict[str, Any]]:
-    """What ``read_survey`` kept of each column: ``label``, ``values`` and ``missing``."""
+def with_labels(frame: pd.DataFrame, columns: Mapping[str, Mapping[str, Any]]) -> pd.DataFrame:
+    """Record in a frame what ``file_labels`` returns."""
+    listed = {name: {**kept, "values": [*kept["values"].items()]} for name, kept in columns.items()}
     # One string, because pandas copies attrs deeply each time that a column is taken.
+    frame.attrs[LABELS] = json.dumps(listed)
+    return frame
+
+
+def file_labels(frame: pd.DataFrame) -> dict[str, dict[str, Any]]:
+    """Each column's ``label``, the labels of its ``values``, its user-``missing`` codes, and
+    those of them that are still in the column, to be ``dropped``."""
     columns = json.loads(frame.attrs.get(LABELS, "{}"))
     return {name: {**kept, "values": dict(kept["values"])} for name, kept in columns.items()}

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from modgirt.errors import ModgirtError, unknown
 from modgirt.survey.codebook import read_codebook, unused_entries
 from modgirt.survey.coding import code_item, warn_of
-from modgirt.survey.frames import as_frame, numbers_of
+from modgirt.survey.frames import as_frame, file_labels, numbers_of
 from modgirt.survey.shapes import wide_answers
 from modgirt.survey.table import Item
 from modgirt.survey.weights import check_weights, effective
@@ -43,7 +43,7 @@ def code_people(
     entries = read_codebook(codebook)
     unused_entries(entries, columns, frame.columns)
     weight = np.ones(len(frame)) if weights is None else numbers_of(frame[weights], "weights")
-    raw = wide_answers(frame, columns, np.flatnonzero(weight != 0))
+    raw = wide_answers(frame, columns, np.flatnonzero(weight != 0), file_labels(frame))
     items, positions, notes = [], [], []
     for name, found in raw.found.items():
         coding = code_item(name, [found], entries.get(name))

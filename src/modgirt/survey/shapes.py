@@ -1,7 +1,8 @@
 """Each shape of data as one list of answers: long rows, wide rows, counts and toplines."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,7 +10,7 @@ from numpy.typing import NDArray
 
 from modgirt.errors import ModgirtError, listing
 from modgirt.survey.coding import Found
-from modgirt.survey.frames import Levels, combine, file_labels, levels_of, natural_order, numbers_of
+from modgirt.survey.frames import Levels, combine, levels_of, natural_order, numbers_of
 from modgirt.survey.limits import MOST_ITEMS
 
 
@@ -24,10 +25,11 @@ class RawAnswers:
     count: NDArray[np.float64] | None = None
 
 
-def wide_answers(frame: pd.DataFrame, columns: Sequence[str], rows: NDArray) -> RawAnswers:
+def wide_answers(
+    frame: pd.DataFrame, columns: Sequence[str], rows: NDArray, labels: Mapping[str, Any]
+) -> RawAnswers:
     """The answers in the given rows, where each item has a column."""
     _check_items(columns, "Does '.' take in columns that are not items?")
-    labels = file_labels(frame)
     found, answered, values, start = {}, [], [], 0
     for name in columns:
         levels = levels_of(frame[name], numeric=True)
@@ -41,10 +43,23 @@ def wide_answers(frame: pd.DataFrame, columns: Sequence[str], rows: NDArray) -> 
     return RawAnswers(found, np.concatenate(answered), np.concatenate(values))
 
 
-def long_answers(items: Levels, response: Levels, rows: NDArray) -> RawAnswers:
-    """The answers in the given rows, where one column names the item and one has the answer."""
+def long_answers(
+    items: Levels,
+    response: Levels,
+    rows: NDArray,
+    item_labels: Mapping[str, Any] | None = None,
+    response_labels: Mapping[str, Any] | None = None,
+) -> RawAnswers:
+    """The answers in the given rows, where one column names the item and one has the answer.
+
+    Where a file codes the items as labelled numbers, the labels are their names.
+    """
     present = np.flatnonzero(np.bincount(items.codes[rows], minlength=len(items.values)))
-    names = {int(i): str(items.values[i]) for i in present}
+    coded = (item_labels or {}).get("values", {})
+    names = {int(i): str(coded.get(items.values[i], items.values[i])) for i in present}
+    if len(set(names.values())) < len(names):
+        names = {i: str(items.values[i]) for i in names}
+    shared = None if response_labels is None else {**response_labels, "label": None}
     _check_items(names.values(), "One name left of '~' must be the column of item names.")
     if not items.ordered:
         names = dict(sorted(names.items(), key=lambda pair: natural_order(pair[1])))
@@ -58,18 +73,24 @@ def long_answers(items: Levels, response: Levels, rows: NDArray) -> RawAnswers:
     for name, pairs in members.items():
         values = [response.values[i] for i in pair_value[pairs]]
         # The column's categories serve all items, so an item takes only their order.
-        found[name] = Found(values, values if response.ordered else None)
+        found[name] = Found(values, values if response.ordered else None, shared)
     laid_out = np.array([i for pairs in members.values() for i in pairs], dtype=int)
     return RawAnswers(found, rows, np.argsort(laid_out)[pair])
 
 
-def topline_answers(items: Levels, rows: NDArray, yes: NDArray, trials: NDArray) -> RawAnswers:
+def topline_answers(
+    items: Levels,
+    rows: NDArray,
+    yes: NDArray,
+    trials: NDArray,
+    item_labels: Mapping[str, Any] | None,
+) -> RawAnswers:
     """Successes and failures in the given rows, as the answers 1 and 0."""
     twice = np.tile(rows, 2)
     count = np.concatenate([trials[rows] - yes[rows], yes[rows]])
     given = np.flatnonzero(count > 0)
     response = Levels(np.repeat([0, 1], len(rows)), [0, 1], ordered=False)
-    raw = long_answers(replace(items, codes=items.codes[twice]), response, given)
+    raw = long_answers(replace(items, codes=items.codes[twice]), response, given, item_labels)
     found = {name: replace(part, topline=True) for name, part in raw.found.items()}
     return RawAnswers(found, twice[given], raw.value, count[given])
 

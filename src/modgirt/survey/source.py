@@ -11,7 +11,15 @@ from numpy.typing import NDArray
 from modgirt.errors import ModgirtError, unknown
 from modgirt.formula import Formula, parse_items
 from modgirt.survey.codebook import Entry
-from modgirt.survey.frames import Levels, as_code, as_frame, file_labels, levels_of, numbers_of
+from modgirt.survey.frames import (
+    Levels,
+    as_code,
+    as_frame,
+    file_labels,
+    is_number,
+    levels_of,
+    numbers_of,
+)
 from modgirt.survey.shapes import RawAnswers, amounts, long_answers, topline_answers, wide_answers
 
 type Shape = Literal["wide", "long", "counts", "successes", "percent"]
@@ -95,7 +103,12 @@ def read_source(source: Source, formula: Formula, entries: Mapping[str, Entry]) 
     """Check a source's columns against the formula, and list its answers."""
     frame = as_frame(source.data)
     left = formula if source.items is None else parse_items(source.items)
-    shape = _shape(source, left)
+    if left.items == (source.response,) and not left.rest:
+        # The one item's own column holds the answers.
+        source, wide = replace(source, response="response"), True
+    else:
+        wide = left.wide
+    shape = _shape(source, wide=wide)
     if source.period is not None and formula.period is None:
         raise ModgirtError("A Source has period=, but the formula has no '| period'.")
     period = source.period or formula.period
@@ -111,30 +124,37 @@ def read_source(source: Source, formula: Formula, entries: Mapping[str, Entry]) 
         usable[lacking] = False
 
     labels = file_labels(frame)
+
+    def missing(name: str) -> set[Any]:
+        return {*entries.get(name, Entry()).missing, *labels.get(name, {}).get("dropped", ())}
+
     levels = {}
     for name in placing + ([] if shape == "wide" else [left.items[0]]):
-        missing = {*entries.get(name, Entry()).missing, *labels.get(name, {}).get("dropped", ())}
-        levels[name] = _without(levels_of(frame[name]), missing)
+        levels[name] = _without(levels_of(frame[name]), missing(name))
         drop(f"no {name}", levels[name].codes < 0)
     weight = None
     if source.weights is not None:
         weight = numbers_of(frame[source.weights], "weights")
+        blank = [code for code in missing(source.weights) if is_number(code)]
+        weight = np.where(np.isin(weight, blank), np.nan, weight)
         drop("zero weight", weight == 0)
 
     if shape == "wide":
-        rest = [name for name in frame.columns if name not in {*taken, *left.excluded}]
+        rest = [name for name in frame.columns if name not in taken and name not in left.excluded]
         columns = [*left.items, *(rest if left.rest else [])]
         if not columns:
             raise ModgirtError("No column is left for '.' to stand for.")
-        answers = wide_answers(frame, columns, np.flatnonzero(usable))
+        answers = wide_answers(frame, columns, np.flatnonzero(usable), labels)
     elif shape in ("long", "counts"):
         response = levels_of(frame[source.response], numeric=True)
         count = None
         if shape == "counts":
             count = amounts(frame[source.counts], "counts", usable & (response.codes >= 0))
             drop("zero count", count == 0)
-        answers = long_answers(levels[left.items[0]], response, np.flatnonzero(usable))
-        answers = _labelled(answers, labels.get(source.response))
+        item, rows = left.items[0], np.flatnonzero(usable)
+        answers = long_answers(
+            levels[item], response, rows, labels.get(item), labels.get(source.response)
+        )
         answers = replace(answers, count=None if count is None else count[answers.row])
     else:
         column = frame[source.successes or source.percent]
@@ -145,18 +165,17 @@ def read_source(source: Source, formula: Formula, entries: Mapping[str, Entry]) 
         if shape == "percent":
             _check_percent(str(column.name), yes[usable])
             yes = yes / 100 * trials
-        answers = topline_answers(levels[left.items[0]], np.flatnonzero(usable), yes, trials)
-    if shape != "wide":
-        answers = _named(answers, labels.get(left.items[0]))
+        item, rows = left.items[0], np.flatnonzero(usable)
+        answers = topline_answers(levels[item], rows, yes, trials, labels.get(item))
     variables = [levels[name] for name in formula.variables]
     periods = None if period is None else levels[period]
     return Rows(source, shape, frame, answers, variables, periods, weight, usable, dropped)
 
 
-def _shape(source: Source, left: Formula) -> Shape:
+def _shape(source: Source, *, wide: bool) -> Shape:
     roles = source.roles
-    shape: Shape = "wide" if left.wide else "long"
-    if not left.wide:
+    shape: Shape = "wide" if wide else "long"
+    if not wide:
         counted: tuple[Shape, ...] = ("counts", "successes", "percent")
         shape = next((name for name in counted if name in roles), shape)
     for role in roles:
@@ -183,7 +202,8 @@ def _check_roles(source: Source, shape: Shape, frame: pd.DataFrame, named: list[
         if name not in frame.columns:
             advice = (
                 " One name left of '~' is the column of item names, and response= the column of "
-                "answers. For one row a person, name two or more items: 'q1 + q2 ~ ...'."
+                "answers. For one row a person, name the items, as in 'q1 + q2 ~ ...'; if there is "
+                f"only one, give response={named[0]!r} too."
             )
             error = unknown("column", name, frame.columns)
             raise ModgirtError(f"{role}=: {error}{advice if role == 'response' else ''}")
@@ -199,21 +219,6 @@ def _without(levels: Levels, missing: set[Any]) -> Levels:
         return levels
     blank = np.array([*(as_code(value) in missing for value in levels.values), True])
     return replace(levels, codes=np.where(blank[levels.codes], -1, levels.codes))
-
-
-def _labelled(answers: RawAnswers, labels: Mapping[str, Any] | None) -> RawAnswers:
-    """Give every item the value labels of the response column, but not its variable label."""
-    if labels is None:
-        return answers
-    shared = {**labels, "label": None}
-    return replace(answers, found={n: replace(f, labels=shared) for n, f in answers.found.items()})
-
-
-def _named(answers: RawAnswers, labels: Mapping[str, Any] | None) -> RawAnswers:
-    """Name items by their value labels, where a file codes the item column as numbers."""
-    names = {str(code): label for code, label in (labels or {}).get("values", {}).items()}
-    found = {names.get(name, name): part for name, part in answers.found.items()}
-    return replace(answers, found=found) if len(found) == len(answers.found) else answers
 
 
 def _check_percent(name: str, percent: NDArray[np.float64]) -> None:

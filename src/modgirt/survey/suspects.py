@@ -39,11 +39,12 @@ def suspect_codes(values: Sequence[Any], labels: Mapping[Any, str]) -> list[Any]
     stray += _detached([value for value in numbers if value not in stray])
     if any(isinstance(value, str) and value not in named for value in values):
         # Among labels, a bare code past the end of the scale has no neighbours to judge it by.
-        stray += [v for v in numbers if v < 0 or (_conventional(v) and v > len(values))]
+        stray += [v for v in numbers if v < 0 or (is_conventional(v) and v > len(values))]
     return [value for value in values if value in named or value in stray]
 
 
-def _conventional(value: float) -> bool:
+def is_conventional(value: float) -> bool:
+    """Whether surveys commonly use a code, such as 8 or 99, for a missing answer."""
     return _CONVENTIONAL.fullmatch(str(value)) is not None
 
 
@@ -75,7 +76,7 @@ def _detached(numbers: list[float]) -> list[float]:
         scale, rest = numbers[:split], numbers[split:]
         step = max((high - low for low, high in pairwise(scale)), default=1)
         gap = rest[0] - scale[-1]
-        conventional = gap > step and all(map(_conventional, rest))
+        conventional = gap > step and all(map(is_conventional, rest))
         far = split > 1 and gap >= 3 * step and gap > scale[-1] - scale[0]
         if conventional or far:
             return rest
