@@ -7,8 +7,16 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from modgirt.errors import ModgirtError
 from modgirt.priors import Priors
 from modgirt.survey.table import Survey
+
+# Added to 1 / concentration, so that counts without overdispersion keep it finite.
+LEAST_DISPERSION = 1e-7
+# Caps on the share of an item's variance that the layer assigns to people: as estimated from
+# their answers, and as implied by the reported Sigma.
+MOST_COMMUNALITY = 0.9
+MOST_SHARE = 0.95
 
 
 @dataclass(frozen=True)
@@ -52,6 +60,17 @@ class Specification:
     predictors: Predictors | None = None
     constraints: Constraints | None = None
 
+    def __post_init__(self) -> None:
+        n_points = int(self.survey.surveyed.sum())
+        if n_points <= self.n_dims:
+            raise ModgirtError(
+                f"{self.n_dims} dimension(s) need at least {self.n_dims + 1} surveyed "
+                f"group-periods to set their zero and unit, and the data have {n_points}. "
+                "Add grouping variables or periods, or lower n_dims."
+            )
+        if self.item_drift and self.survey.n_periods == 1:
+            raise ModgirtError("item_drift needs at least two periods: add `| period`.")
+
     @property
     def n_dims(self) -> int:
         return len(self.dimensions)
@@ -66,6 +85,22 @@ class Specification:
         """Whether the first period is whitened, as in the paper, or has a prior of its own."""
         plain = self.predictors is None and self.constraints is None
         return plain and len(self.survey.groups) > self.n_dims
+
+    @property
+    def has_item_effects(self) -> bool:
+        return bool(self.item_bias or self.spread or self.item_drift)
+
+    @property
+    def values_a_draw(self) -> int:
+        """About how many numbers one stored draw holds."""
+        survey, n_items = self.survey, len(self.survey.items)
+        n_series = len(survey.groups) * (1 + self.layered)
+        if self.predictors is not None and self.predictors.evolving:
+            n_series += len(self.predictors.names)
+        by_period = n_series * self.n_dims + n_items * self.item_drift
+        by_item = n_items * self.n_dims + int(np.sum(survey.n_answers - 1))
+        n_pairs = len(self.bias_pairs[0]) if self.item_bias else 0
+        return survey.n_periods * by_period + 2 * (by_item + n_pairs)
 
     def levels(self, variable: str) -> tuple[NDArray[np.int64], pd.Index]:
         """Each group's level of a grouping variable, and the levels."""

@@ -63,7 +63,8 @@ def worst_directions(gradient: Gradient, used: Floats, most: int, iterations: in
         vector = used * times(basis[k])
         diagonal.append(vector @ basis[k])
         beside.append(length)
-        vector -= (basis[: k + 1] @ vector) @ basis[: k + 1]
+        for _ in range(2):  # One pass of Gram-Schmidt leaves errors that grow.
+            vector -= (basis[: k + 1] @ vector) @ basis[: k + 1]
     if not diagonal or not np.isfinite(diagonal).all():
         return Stretch.identity(size)
     values, vectors = eigh_tridiagonal(diagonal, beside[1:])

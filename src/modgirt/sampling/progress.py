@@ -1,6 +1,9 @@
 """Tell the user what a fit is doing, in a terminal, a notebook or a cluster's log."""
 
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from threading import Event, Thread
 from time import monotonic
 
 
@@ -20,6 +23,24 @@ class Progress:
     def stage(self, text: str) -> None:
         self._write(f"[{self.seconds:4.0f} s] {text}\n")
         self._bar_started = self._bar_drawn = monotonic()
+
+    @contextmanager
+    def waiting(self, text: str) -> Iterator[None]:
+        """A stage of unknown length, with a clock that shows that work goes on."""
+        self.stage(text)
+        finished = Event()
+
+        def tick() -> None:
+            while not finished.wait(1 if self._redraws else 15):
+                self._write(f"[{self.seconds:4.0f} s] ..." + ("\r" if self._redraws else "\n"))
+
+        clock = Thread(target=tick, daemon=True)
+        clock.start()
+        try:
+            yield
+        finally:
+            finished.set()
+            clock.join()
 
     def bar(self, done: int, total: int) -> None:
         """Show how many draws are done. A log gets a new line now and then."""
