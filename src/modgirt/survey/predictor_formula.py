@@ -1,6 +1,7 @@
-"""The formula of ``predictors=``: parsed by formulae, but whole, and with no user's code in reach."""
+"""The formula of ``predictors=``: parsed by formulae, whole, and with no other code in reach."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 from math import prod
 from types import SimpleNamespace
 from typing import Any
@@ -39,13 +40,16 @@ class PredictorFormula:
 
         def levels(part: Any) -> int:
             coded = part.name.startswith(("C(", "T("))
-            own = [name for name in part.var_names if coded or table[name].dtype == "category"]
+            own = [name for name in _variables(part) if coded or table[name].dtype == "category"]
             return prod(table[name].nunique() for name in own)
 
         return sum(prod(map(levels, term.components)) for term in self.fixed)
 
     def columns(self, table: pd.DataFrame) -> pd.DataFrame:
         """The fixed terms' columns. A category's first level is its reference."""
+        for name in {name for term in self.fixed for name in _variables(term)}:
+            if table[name].nunique() == 1:
+                raise constant(name)
         scope = Environment([{**_NUMPY, "np": SimpleNamespace(**_NUMPY)}])
         try:
             # Values that are not finite are reported afterwards, with their groups.
@@ -57,6 +61,13 @@ class PredictorFormula:
                 f"predictors={self.text!r} cannot be computed: {error}. Make the column yourself, "
                 "and pass it in attributes=."
             ) from error
+
+
+def constant(name: object) -> ModgirtError:
+    return ModgirtError(
+        f"The predictor {name!r} is the same for every group and period. Leave it out, or "
+        "pool an interaction that has empty cells: (1 | a:b)."
+    )
 
 
 def parse_predictors(text: str) -> PredictorFormula:
@@ -78,7 +89,12 @@ def parse_predictors(text: str) -> PredictorFormula:
     pooled = tuple(
         tuple(sorted({part.name for part in term.factor.components})) for term in model.group_terms
     )
-    return PredictorFormula(text, tuple(sorted(model.var_names)), pooled, fixed)
+    return PredictorFormula(text, _variables(model), pooled, fixed)
+
+
+def _variables(part: Any) -> tuple[str, ...]:
+    # formulae lists a function's constant argument as a variable with an empty name.
+    return tuple(sorted(part.var_names - {""}))
 
 
 def _description(text: str) -> Model:
@@ -88,7 +104,7 @@ def _description(text: str) -> Model:
     tokens = Scanner(text).scan()
     if sum(token.lexeme.count("*") for token in tokens) > 2 * _MOST_CROSSINGS:
         raise ModgirtError("It crosses too many variables")
-    for token, following in zip(tokens, tokens[1:], strict=False):
+    for token, following in pairwise(tokens):
         if token.kind in ("TILDE", "LEFT_BRACKET"):
             raise ModgirtError(f"It has {token.lexeme!r}, but takes a plain right-hand side only")
         called = token.kind in ("IDENTIFIER", "BQNAME") and following.kind == "LEFT_PAREN"
@@ -103,6 +119,8 @@ def _description(text: str) -> Model:
     model = model if isinstance(model, Model) else Model(model)
     if Intercept() not in model.common_terms and not (model.group_terms and not model.common_terms):
         raise ModgirtError("The period effect is the intercept, which cannot be removed")
+    if not all(isinstance(name, str) for name in model.var_names):
+        raise ModgirtError("A number is not a term; arithmetic goes inside I()")
     for term in model.group_terms:
         plain = all(isinstance(part, Variable) for part in term.factor.components)
         if not (plain and isinstance(term.expr, Intercept)):
