@@ -7,6 +7,7 @@ import pandas as pd
 from scipy.special import ndtr
 
 import modgirt
+from modgirt.formula import parse
 from modgirt.results.tree import assemble
 from modgirt.specification import Constraints, Predictors, Specification
 from modgirt.survey.table import Item, Pairs, Survey
@@ -42,7 +43,7 @@ def synthetic(
     missing=0.1,
     size=200,
     chains=2,
-    draws=300,
+    draws=400,
     noise=0.03,
     dtype=np.float64,
     method="nuts",
@@ -104,6 +105,7 @@ def synthetic(
         cell_group=cell_group,
         counts=counts,
         pairs=Pairs(overlap, np.eye(n_items), np.zeros((n_items, n_items))) if layered else None,
+        formula=parse("item ~ country*sex" + ("" if periods is None else " | year")),
         columns={"item": "item", "response": "response", "period": periods and "year"},
         respondents=np.full(len(cell_item), size),
         population=rng.uniform(50, 150, (n_periods, n_groups)) * seen.any(axis=0),

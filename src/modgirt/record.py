@@ -1,6 +1,7 @@
 """What a fit says about itself, and how the steps after sampling open and copy one."""
 
 import json
+import zlib
 from collections.abc import Iterator, Mapping
 from datetime import date
 from typing import Any
@@ -43,11 +44,31 @@ def _plain(value: object) -> Any:
 
 
 def group_model(idata: xr.DataTree, purpose: str) -> dict[str, Any]:
-    """The metadata of a fit, which must be of the group model."""
+    """The metadata of a fit, which must be a whole one of the group model."""
     record = metadata(idata)
     if record["kind"] != "modgirt":
         raise ModgirtError(f"{purpose} needs a fit of modgirt.Model, and this is a fit of an SEM.")
+    _require_whole(idata, record)
     return record
+
+
+def label_digest(labels: xr.DataArray) -> int:
+    """A checksum of labels and their order, which survives saving."""
+    values = labels.values.astype("datetime64[s]") if labels.dtype.kind == "M" else labels.values
+    return zlib.crc32("\n".join(map(str, values)).encode())
+
+
+def _require_whole(idata: xr.DataTree, record: Mapping[str, Any]) -> None:
+    """Cells are stored by position, so only chains and draws may be selected from a fit."""
+    posterior = idata["posterior"].to_dataset()
+    for dim, digest in record["labels"].items():
+        if dim not in posterior.dims or label_digest(posterior[dim]) != digest:
+            raise ModgirtError(
+                f"This fit's {dim}s were selected or reordered. Pass the whole fit, and select "
+                "from the result."
+            )
+    if posterior.sizes.get("dimension") != len(record["dimensions"]):
+        raise ModgirtError("This fit's dimensions were selected. Pass the whole fit.")
 
 
 def identified_draws(idata: xr.DataTree) -> xr.Dataset:
@@ -78,6 +99,8 @@ def chunks(length: int, width: int) -> Iterator[slice]:
 def period_position(periods: pd.Index, period: object) -> int:
     """Where one of a fit's own periods is. A date or a number may be given as text."""
     for position, value in enumerate(periods):
-        if str(period) in (str(value), str(value).removesuffix(" 00:00:00")) or value == period:
+        text = str(value)
+        spellings = (text, text.removesuffix(" 00:00:00"), text.replace(" ", "T"))
+        if np.ndim(period) == 0 and (str(period) in spellings or value == period):
             return position
     raise unknown("period", period, periods.astype(str))

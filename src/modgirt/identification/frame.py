@@ -72,8 +72,6 @@ def transformed(posterior: xr.Dataset, frame: Frame) -> xr.Dataset:
         elif name in _SLOPE_OF:
             slope = stacked(posterior[_SLOPE_OF[name]], "item", "dimension")
             item = posterior.get_index("item").get_indexer(posterior["cut_item"].values)
-            if (item < 0).any():
-                raise ModgirtError("Items were selected from this fit. Identify the whole fit.")
             put(name, stacked(draws) - (slope @ frame.origin[..., None])[:, item, 0])
         elif name in _SLOPE_OF.values():
             put(name, _times(draws, inverse, None), "dimension")

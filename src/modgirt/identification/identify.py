@@ -73,10 +73,12 @@ def identify(
 
     Examples
     --------
-    >>> idata = modgirt.Model("item ~ group", data, counts="n", n_dims=2).fit()  # doctest: +SKIP
-    >>> modgirt.identify(
-    ...     idata, rotation="oblimin", anchors={"economic": "taxes", "social": "-abortion"}
-    ... )  # doctest: +SKIP
+    >>> simulation = modgirt.simulate(groups=12, items=6, n_dims=2, seed=1)
+    >>> idata = simulation.model().fit(method="approximate", seed=1, progressbar=False)
+    >>> first = idata.posterior["item"].values[0]
+    >>> named = modgirt.identify(idata, rotation="oblimin", anchors={"economic": first})
+    >>> named.posterior["dimension"].values.tolist()
+    ['economic', 'dim2']
     """
     record = group_model(idata, "identify")
     posterior = idata["posterior"].to_dataset()

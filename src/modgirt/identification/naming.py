@@ -53,20 +53,25 @@ def anchor_weights(anchors: Anchors, items: Sequence[str], n_dims: int) -> Array
         raise ModgirtError(
             f"There are {len(anchors)} anchors ({listing(anchors)}) for {n_dims} dimension(s)."
         )
-    weights = np.zeros((len(items), len(anchors)))
-    for column, (name, given) in enumerate(anchors.items()):
-        names = list(given) if isinstance(given, list | tuple) else [given]
-        if not names:
-            raise ModgirtError(f"The anchor of {name!r} names no item.")
-        for text in map(str, names):
-            item = text if text in items else text.removeprefix("-").removeprefix("+")
-            if item not in items:
-                raise unknown("item", item, items)
-            row = items.index(item)
-            if weights[row].any():
-                raise ModgirtError(f"The item {item!r} is an anchor twice. Use it once.")
-            weights[row, column] = (-1 if text == f"-{item}" else 1) / len(names)
-    return weights
+    signs = np.column_stack([signed_items(name, given, items) for name, given in anchors.items()])
+    if (twice := np.count_nonzero(signs, axis=1) > 1).any():
+        raise ModgirtError(f"{listing(np.array(items)[twice])} cannot anchor two dimensions.")
+    return signs / np.abs(signs).sum(axis=0)
+
+
+def signed_items(name: str, given: str | Sequence[str], items: Sequence[str]) -> Array:
+    """For each item: 1 if it is listed, -1 if it is listed as "-item", and otherwise 0."""
+    signs = np.zeros(len(items))
+    for text in map(str, np.atleast_1d(given)):
+        item = text if text in items else text.removeprefix("-").removeprefix("+")
+        if item not in items:
+            raise unknown("item", item, items)
+        if signs[items.index(item)]:
+            raise ModgirtError(f"The item {item!r} is listed twice for {name!r}.")
+        signs[items.index(item)] = -1 if text == f"-{item}" else 1
+    if not signs.any():
+        raise ModgirtError(f"No item is listed for {name!r}.")
+    return signs
 
 
 def anchored_arrangement(mean: Array, weights: Array) -> Array:

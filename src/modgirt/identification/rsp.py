@@ -96,7 +96,7 @@ def solve(loadings: Array, method: Method, align: Alignment) -> Solution:
     if align not in get_args(Alignment):
         raise unknown("alignment", align, get_args(Alignment))
     n_draws, n_items, n_dims = loadings.shape
-    common, mean = _common_frame(loadings)
+    common, mean = common_frame(loadings)
     best = _best_optimum(mean, method)
     pinned = common @ method.finish(mean[None], best[None])
     if align == "procrustes" or (n_dims == 1 and method.target is None):
@@ -119,7 +119,7 @@ def _mean_rotated(loadings: Array, turn: Array) -> Array:
     return np.tensordot(loadings, np.linalg.inv(turn), axes=([0, 2], [0, 2])) / len(loadings)
 
 
-def _common_frame(loadings: Array) -> tuple[Array, Array]:
+def common_frame(loadings: Array) -> tuple[Array, Array]:
     """Generalised Procrustes analysis: each draw's rotation to the mean, and that mean.
 
     A thinned sample finds the mean, which is then put in its principal axes.

@@ -18,8 +18,6 @@ def standard_points(idata: xr.DataTree, standardize: object) -> NDArray[np.intp]
     posterior = idata["posterior"].to_dataset()
     chosen = np.atleast_2d(idata["constant_data"]["surveyed"].values)
     dynamic = "period" in posterior.dims
-    if chosen.shape != (posterior.sizes.get("period", 1), posterior.sizes["group"]):
-        raise ModgirtError("Periods or groups were selected from this fit. Pass the whole fit.")
     if standardize != "pooled":
         if standardize != "first" and not dynamic:
             raise ModgirtError(

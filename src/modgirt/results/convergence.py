@@ -13,7 +13,7 @@ from modgirt.results.mixing import rhat_and_ess
 
 _JUDGED = {
     "modgirt": ("loading", "cutpoint", "ideal_point"),
-    "sem": ("loading", "threshold", "path"),
+    "sem": ("loading", "threshold", "path", "correlation", "log_variance", "score"),
 }
 MAX_RHAT, STRICT_RHAT, MIN_ESS, STRICT_ESS, MAX_DIVERGING = 1.05, 1.01, 400, 1500, 0.001
 APPROXIMATE = (
@@ -44,6 +44,12 @@ def is_approximate(idata: xr.DataTree) -> bool:
     return metadata(idata).get("run", {}).get("method") == "approximate"
 
 
+def judged(idata: xr.DataTree) -> list[xr.DataArray]:
+    """The variables on which convergence is judged, as (chain, draw, ...)."""
+    posterior, names = identified_draws(idata), _JUDGED[metadata(idata)["kind"]]
+    return [posterior[name].transpose(*SAMPLE, ...) for name in names if name in posterior]
+
+
 def convergence(idata: xr.DataTree) -> Convergence:
     """Apply the rules of convergence to loadings, cutpoints, ideal points and paths."""
     posterior = identified_draws(idata)
@@ -52,11 +58,7 @@ def convergence(idata: xr.DataTree) -> Convergence:
     divergences = 0
     if "sample_stats" in idata and "diverging" in idata["sample_stats"]:
         divergences = int(idata["sample_stats"]["diverging"].sum())
-    rows = {
-        name: row
-        for name in _JUDGED[metadata(idata)["kind"]]
-        if name in posterior and (row := _worst(posterior[name].transpose(*SAMPLE, ...)))
-    }
+    rows = {draws.name: row for draws in judged(idata) if (row := _worst(draws))}
     table = pd.DataFrame.from_dict(rows, orient="index").rename_axis("variable")
     if not rows:
         problem = "The draws are too few, or move too little, to be judged. Fit with more draws."
@@ -115,7 +117,7 @@ def _problems(table: pd.DataFrame, divergences: int, n_draws: int, per_chain: in
     if ess < MIN_ESS:
         enough = int(np.ceil(per_chain * min(1.5 * MIN_ESS / ess, 10) / 100)) * 100
         problems.append(
-            f"The draws are too few: those of {ess_at} are worth {int(ess)} independent ones, "
+            f"The draws are too few: those of {ess_at} are worth {min(round(ess), MIN_ESS - 1)} independent ones, "
             f"and {MIN_ESS} are needed. Try draws={enough}."
         )
     if divergences > MAX_DIVERGING * n_draws:

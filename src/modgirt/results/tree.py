@@ -11,7 +11,7 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
-from modgirt.record import SAMPLE, metadata, with_metadata
+from modgirt.record import SAMPLE, label_digest, metadata, with_metadata
 from modgirt.specification import Specification
 from modgirt.survey.table import Survey
 
@@ -52,6 +52,7 @@ _TAKEN = {
     *("interpolated", "item_label", "item_domain", "cut_item", "cut_answer", "domain", "row"),
     *("bias_variable", "bias_level", "bias_item", "spread_variable", "spread_level", "answer"),
     *("cell", "count", "respondents", "surveyed", "population", "overlap", "communality"),
+    *("response", "n", "observed", "p_value"),
     *("free", "sign", "probability", "mean", "sd", "lower", "upper", "r_hat", "ess_bulk"),
 }
 
@@ -88,7 +89,9 @@ def assemble(
     tree = xr.DataTree.from_dict(
         {name: _labelled(variables, labels) for name, variables in groups.items() if variables}
     )
-    return with_metadata(tree, _record(specification, run))
+    positional = [dim for dim in ("period", "group", "item", "cut") if dim in labels.dims]
+    digests = {dim: label_digest(labels[dim]) for dim in positional}
+    return with_metadata(tree, _record(specification, run) | {"labels": digests})
 
 
 def group_table(idata: xr.DataTree) -> pd.DataFrame:
@@ -97,6 +100,11 @@ def group_table(idata: xr.DataTree) -> pd.DataFrame:
     names = metadata(idata)["coordinates"]
     columns = {variable: posterior[name].values for variable, name in names.items()}
     return pd.DataFrame(columns, index=pd.Index(posterior["group"].values, name="group"))
+
+
+def coordinate_name(variable: str) -> str:
+    """The name under which a user's variable labels results, which is its own unless taken."""
+    return f"group_{variable}" if variable in _TAKEN else variable
 
 
 def library_versions() -> dict[str, str]:
@@ -121,7 +129,7 @@ def _array(values: Any) -> NDArray[Any]:
 
 
 def _coordinates(survey: Survey) -> dict[str, str]:
-    return {name: f"group_{name}" if name in _TAKEN else name for name in survey.groups.columns}
+    return {name: coordinate_name(name) for name in survey.groups.columns}
 
 
 def _labels(specification: Specification) -> xr.Dataset:
@@ -207,7 +215,7 @@ def _record(specification: Specification, run: Mapping[str, Any]) -> dict[str, A
     survey, predictors = specification.survey, specification.predictors
     return {
         "kind": "modgirt",
-        "formula": survey.formula and survey.formula.text,
+        "formula": survey.formula.text,
         "columns": survey.columns,
         "coordinates": _coordinates(survey),
         "period_rule": survey.period_rule,
