@@ -27,9 +27,11 @@ def effects(
         shift += shifts[level]
         log_scale += scales[level]
         rows, columns = np.nonzero(seen)
+        names = numbered(variable, len(seen))[rows]
         labels = {
+            "bias": scenario.item_names[columns] + f", {variable} = " + names,
             "bias_variable": ("bias", np.full(len(rows), variable)),
-            "bias_level": ("bias", numbered(variable, len(seen))[rows]),
+            "bias_level": ("bias", names),
             "bias_item": ("bias", scenario.item_names[columns]),
         }
         values = {"item_shift": ("bias", shifts[seen]), "item_log_scale": ("bias", scales[seen])}
@@ -38,9 +40,11 @@ def effects(
         by_level = rng.normal(0, scenario.spread_sd, scenario.groups[variable])
         by_level -= by_level.mean()
         log_scale += by_level[scenario.levels[variable], None]
+        names = numbered(variable, len(by_level))
         labels = {
+            "spread": f"{variable} = " + names,
             "spread_variable": ("spread", np.full(len(by_level), variable)),
-            "spread_level": ("spread", numbered(variable, len(by_level))),
+            "spread_level": ("spread", names),
         }
         spread.append(xr.Dataset({"log_spread": ("spread", by_level)}, labels))
     if scenario.item_drift_sd:
