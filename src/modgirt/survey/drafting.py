@@ -100,7 +100,7 @@ def _draft(name: str, found: Found) -> dict[str, str] | None:
         if says_no_opinion(labels.get(code, code)) or is_conventional(code) or code < 0
     ]
     answers = [value for value in values if value not in guessed]
-    notes = [f"Check that {listing(guessed)} mean no answer."] if guessed else []
+    notes = [f"Guessed to be missing: {listing(guessed)}."] if guessed else []
     if len(answers) < 2 or len(guessed) < len(suspects):
         notes.append(f"List the answers: found {_written(answers, labels)}")
         answers = []

@@ -58,9 +58,8 @@ def find_groups(
     index = _labels([[labels[name].get(v, v) for v in columns[name]] for name in names])
     if index.has_duplicates:
         index = _labels([[f"{name}={value!r}" for value in columns[name]] for name in names])
-    return pd.DataFrame(columns, index=index), np.split(np.argsort(order)[group], np.cumsum(sizes))[
-        :-1
-    ]
+    of_row = np.split(np.argsort(order)[group], np.cumsum(sizes)[:-1])
+    return pd.DataFrame(columns, index=index), of_row
 
 
 def _labels(columns: list[list[Any]]) -> pd.Index:
@@ -93,11 +92,15 @@ def _merge(name: str, columns: Sequence[Levels]) -> Levels:
     return Levels(np.concatenate(codes), list(distinct), bool(declared))
 
 
-def near_duplicates(groups: pd.DataFrame) -> list[str]:
-    """Notes on levels that differ only in case or spacing."""
+def doubtful_levels(groups: pd.DataFrame) -> list[str]:
+    """Notes on levels that may not be meant as groups of their own."""
     notes = []
     for name in groups.columns:
         levels = pd.Series(groups[name].unique()).astype(str)
+        if (levels == "NA").any():
+            notes.append(
+                f"'NA' counts as a level of {name!r}. If it means missing, say so in the codebook: {{{name!r}: {{'missing': ['NA']}}}}."
+            )
         alike = levels[levels.str.casefold().str.split().str.join("").duplicated(keep=False)]
         if len(alike):
             notes.append(

@@ -28,6 +28,7 @@ _UNITS["biennium"] = ("year", 2)
 _MONTHS = {"year": 12, "quarter": 3, "month": 1}
 _SPAN = re.compile(r"(\d{4})\s*[-/\u2013]\s*(\d{4}|\d\d)")
 _TOLERANCE = 1e-6
+_FIRST_YEAR, _LAST_YEAR = 1700, 2250
 
 
 def build_grid(values: Sequence[Any], option: Any, *, ordered: bool) -> tuple[Rule, pd.Index]:
@@ -69,9 +70,8 @@ def locate(rule: Rule, periods: Any, values: Any) -> NDArray[np.int64]:
             distinct = [pd.Timestamp(d) if d else v for d, v in zip(dates, distinct, strict=True)]
         found = np.array([position.get(v, position.get(str(v), -1)) for v in distinct], dtype=int)
     else:
-        steps = (_ordinals(distinct, rule["unit"], rule["day_first"]) - rule["origin"]) / rule[
-            "step"
-        ]
+        ordinals = _ordinals(distinct, rule["unit"], rule["day_first"])
+        steps = (ordinals - rule["origin"]) / rule["step"]
         found = np.floor(np.clip(steps + _TOLERANCE, -1, len(grid))).astype(int)
         if not rule["pooled"]:
             found[steps - found > _TOLERANCE] = -1
@@ -195,9 +195,8 @@ def _dated(values: list[Any], day_first: bool | None) -> tuple[Rule, pd.Index]:
     if unit == "quarter":
         return rule, pd.Index(grid.to_period("Q").astype(str).tolist())
     if unit == "month":
-        grid += pd.offsets.MonthEnd() if dates.is_month_end.all() else pd.Timedelta(days=0)
-        if not dates.is_month_end.all():
-            grid += pd.to_timedelta(np.minimum(dates.day[0], grid.days_in_month) - 1, unit="D")
+        day = 31 if dates.is_month_end.all() else dates.day[0]
+        grid += pd.to_timedelta(np.minimum(day, grid.days_in_month) - 1, unit="D")
     return rule, grid
 
 
@@ -236,20 +235,25 @@ def _regular(
 
 def _ordinals(values: Sequence[Any], unit: str, day_first: bool | None) -> NDArray[np.float64]:
     """Values as counts of a unit since a fixed origin. Weeks start on Monday."""
+    if unit == "year" and day_first is None:
+        day_first = True  # either order gives the same year
     ordinals = []
     for value in values:
-        year = unit == "year" and is_number(value) and 1000 <= value < 3000
-        if year or (unit == "number" and is_number(value) and abs(value) < 2**53):
-            ordinals.append(math.floor(value) if year else value)
+        if unit == "number":
+            if not is_number(value) or abs(value) >= 2**53:
+                raise ModgirtError(f"The period {str(value)!r} is not a number. Correct it.")
+            ordinals.append(value)
             continue
-        date = (
-            None
-            if unit == "number" or (is_number(value) and not is_compact_date(value))
-            else as_date(value, day_first)
-        )
-        if date is None or not 1700 <= date.year < 2250:
-            wanted = "a number" if unit == "number" else "a date such as 2004-05-31"
-            raise ModgirtError(f"The period {str(value)!r} is not {wanted}. Correct it.")
+        if is_number(value) and not is_compact_date(value):
+            whole_year = unit == "year" and _FIRST_YEAR <= value <= _LAST_YEAR
+            date = datetime.date(int(value), 1, 1) if whole_year else None
+        else:
+            date = as_date(value, day_first)
+        if date is None or not _FIRST_YEAR <= date.year <= _LAST_YEAR:
+            raise ModgirtError(
+                f"The period {str(value)!r} is not a date with a four-digit year, such as "
+                "2004-05-31. Correct it; in a spreadsheet, format the column as dates."
+            )
         if unit in _MONTHS:
             ordinals.append((date.year * 12 + date.month - 1) // _MONTHS[unit])
         else:

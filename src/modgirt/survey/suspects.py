@@ -72,11 +72,12 @@ def _balanced(scale: list[float]) -> bool:
 
 def _detached(numbers: list[float]) -> list[float]:
     """The codes above a gap: conventional ones such as 8, 9 and 99, or any that lie far out."""
+    even = len(numbers) > 3 and len({high - low for low, high in pairwise(numbers)}) == 1
     for split in range(1, len(numbers)):
         scale, rest = numbers[:split], numbers[split:]
         step = max((high - low for low, high in pairwise(scale)), default=1)
         gap = rest[0] - scale[-1]
-        conventional = gap > step and all(map(is_conventional, rest))
+        conventional = gap > 1 and not even and all(map(is_conventional, rest))
         far = split > 1 and gap >= 3 * step and gap > scale[-1] - scale[0]
         if conventional or far:
             return rest

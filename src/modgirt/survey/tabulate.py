@@ -15,7 +15,7 @@ from modgirt.survey.answers import Coded, Weighted, apply_codes, weigh
 from modgirt.survey.codebook import Entry, read_codebook, unused_entries
 from modgirt.survey.coding import code_item, warn_of
 from modgirt.survey.frames import Levels, file_labels, is_number
-from modgirt.survey.groups import find_groups, near_duplicates, population_levels
+from modgirt.survey.groups import doubtful_levels, find_groups, population_levels
 from modgirt.survey.periods import Rule, build_grid, locate
 from modgirt.survey.source import Rows, Source, read_source
 from modgirt.survey.table import Item, Responses, Survey
@@ -58,7 +58,7 @@ def tabulate(
     rule, grid, period = _place_in_time(parsed, coded, periods)
     n_periods = 1 if grid is None else len(grid)
     groups, group = _place_in_groups(parsed, coded, entries, population, n_periods)
-    notes += near_duplicates(groups)
+    notes += doubtful_levels(groups)
     weighted = [
         weigh(part, g, _waves(part, t, notes), [item.name for item in items])
         for part, g, t in zip(coded, group, period, strict=True)

@@ -1,0 +1,3 @@
+from modgirt.cli import main
+
+raise SystemExit(main())
