@@ -82,6 +82,11 @@ def identified_draws(idata: xr.DataTree) -> xr.Dataset:
     return idata["posterior"].to_dataset()
 
 
+def constant(idata: xr.DataTree, name: str) -> NDArray[Any]:
+    """One array of the fit's constant data."""
+    return idata["constant_data"].to_dataset()[name].values
+
+
 def stacked(draws: xr.DataArray, *dims: str) -> NDArray[Any]:
     """Draws as (sample, *dims). A static fit gains a period axis of length one."""
     if "period" in dims and "period" not in draws.dims:
@@ -101,6 +106,6 @@ def period_position(periods: pd.Index, period: object) -> int:
     for position, value in enumerate(periods):
         text = str(value)
         spellings = (text, text.removesuffix(" 00:00:00"), text.replace(" ", "T"))
-        if np.ndim(period) == 0 and (str(period) in spellings or value == period):
+        if pd.api.types.is_scalar(period) and (str(period) in spellings or value == period):
             return position
     raise unknown("period", period, periods.astype(str))

@@ -110,7 +110,7 @@ def gradient_projection(
     turn, active = start.copy(), np.arange(len(loadings))
     value, slope = evaluate(active, turn)
     tolerance = 1e-9 * _total(loadings**2)
-    step = np.full(len(turn), np.inf)
+    step = np.full(len(turn), 1e100)
     for _ in range(3000):
         norm = np.sqrt(_total(slope[active] ** 2))
         going = (norm > tolerance[active]) & (step[active] * norm > 1e-12)

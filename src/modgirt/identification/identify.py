@@ -16,9 +16,9 @@ from modgirt.identification.naming import Anchors
 from modgirt.identification.rotation import arranged
 from modgirt.identification.rsp import Alignment, RotationName, choose_method
 from modgirt.identification.scale import matched, standard_points, standardized
-from modgirt.record import group_model, metadata, stacked, with_metadata
+from modgirt.record import constant, group_model, identified_draws, metadata, stacked, with_metadata
 
-Target = pd.DataFrame | xr.DataArray | Mapping[str, Mapping[str, float]] | Array
+type Target = pd.DataFrame | xr.DataArray | Mapping[str, Mapping[str, float]] | Array
 
 
 def identify(
@@ -143,13 +143,13 @@ def _refuse(given: Mapping[str, bool], reason: str) -> None:
 
 def _signed(idata: xr.DataTree) -> Any:
     """Which dimensions of a confirmatory fit have their direction set by a constraint."""
-    return idata["constant_data"]["sign"].values.any(axis=0)
+    return constant(idata, "sign").any(axis=0)
 
 
 def _keep_signs(idata: xr.DataTree, change: Array, culprit: str) -> None:
     flipped = (np.diagonal(change, axis1=-2, axis2=-1) < 0).reshape(-1, change.shape[-1])
     if (broken := flipped.any(axis=0) & _signed(idata)).any():
-        names = idata["constant_data"]["dimension"].values[broken]
+        names = constant(idata, "dimension")[broken]
         raise ModgirtError(
             f"{culprit} would reverse {listing(names)}, whose direction signs= has fixed. "
             "Change signs= and fit again."
@@ -217,7 +217,7 @@ def _as_reference(
     idata: xr.DataTree, reference: xr.DataTree, confirmatory: bool
 ) -> tuple[Frame, list[str], dict[str, Any]]:
     frame, shared = matched(idata, reference, confirmatory)
-    names = [str(name) for name in reference["posterior"]["dimension"].values]
+    names = [str(name) for name in identified_draws(reference)["dimension"].values]
     if confirmatory:
         if names != metadata(idata)["dimensions"]:
             raise ModgirtError(

@@ -10,13 +10,20 @@ from numpy.typing import NDArray
 from modgirt.errors import ModgirtError, listing
 from modgirt.identification.criteria import procrustes, rotated
 from modgirt.identification.frame import Frame, moments, whitener
-from modgirt.record import group_model, identified_draws, metadata, period_position, stacked
+from modgirt.record import (
+    constant,
+    group_model,
+    identified_draws,
+    metadata,
+    period_position,
+    stacked,
+)
 
 
 def standard_points(idata: xr.DataTree, standardize: object) -> NDArray[np.intp]:
     """The flat (period, group) positions over which ideal points are standardised."""
     posterior = idata["posterior"].to_dataset()
-    chosen = np.atleast_2d(idata["constant_data"]["surveyed"].values)
+    chosen = np.atleast_2d(constant(idata, "surveyed"))
     dynamic = "period" in posterior.dims
     if standardize != "pooled":
         if standardize != "first" and not dynamic:

@@ -22,8 +22,8 @@ from modgirt.results.response import (
 from modgirt.results.summary import intervals
 from modgirt.results.tree import group_table
 
-# An item is flagged when it misfits both surely and by enough to matter.
-_MISFIT_P, _MISFIT_RATIO = 0.01, 1.25
+# An item is flagged when it misfits surely, given how many are tested, and by enough to matter.
+_MISFIT_P, _MISFIT_RATIO = 0.05, 1.25
 
 
 def predictive_check(
@@ -114,7 +114,8 @@ def item_fit(idata: xr.DataTree, *, draws: int | None = 200, seed: int | None = 
         For each item: ``mae``, the mean absolute error of the shares above each cut, weighted by
         cell size; ``ratio``, the data's Freeman-Tukey discrepancy over the replicates', which is
         near one when the model fits; ``p_value``, the share of replicates that fit worse; and
-        ``misfit``, true when that is at most 0.01 and the ratio is above 1.25.
+        ``misfit``, true when that is at most 0.05 over the number of items and the ratio is
+        above 1.25.
 
     Examples
     --------
@@ -153,7 +154,9 @@ def item_fit(idata: xr.DataTree, *, draws: int | None = 200, seed: int | None = 
     table["mae"] = by_item(n * error) / table["n"] / (n_answers - 1)
     table["ratio"] = pd.Series(np.mean(data, axis=0)) / np.mean(replicates, axis=0)
     table["p_value"] = (np.array(replicates) >= np.array(data)).mean(axis=0)
-    table["misfit"] = (table["p_value"] <= _MISFIT_P) & (table["ratio"] > _MISFIT_RATIO)
+    table["misfit"] = (table["p_value"] <= _MISFIT_P / len(table)) & (
+        table["ratio"] > _MISFIT_RATIO
+    )
     return table
 
 

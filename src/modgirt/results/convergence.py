@@ -117,8 +117,8 @@ def _problems(table: pd.DataFrame, divergences: int, n_draws: int, per_chain: in
     if ess < MIN_ESS:
         enough = int(np.ceil(per_chain * min(1.5 * MIN_ESS / ess, 10) / 100)) * 100
         problems.append(
-            f"The draws are too few: those of {ess_at} are worth {min(round(ess), MIN_ESS - 1)} independent ones, "
-            f"and {MIN_ESS} are needed. Try draws={enough}."
+            f"The draws are too few: those of {ess_at} are worth {min(round(ess), MIN_ESS - 1)} "
+            f"independent ones, and {MIN_ESS} are needed. Try draws={enough}."
         )
     if divergences > MAX_DIVERGING * n_draws:
         problems.append(

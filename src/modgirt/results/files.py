@@ -94,7 +94,7 @@ def replacing(path: PathLike) -> Iterator[Path]:
 
 
 def _storable(dataset: xr.Dataset) -> xr.Dataset:
-    """Percent-encode names: netCDF refuses a slash, and lists coordinates with spaces between."""
+    """Percent-encode names, since netCDF lists coordinates with spaces between them."""
     names: dict[Any, str] = {name: quote(str(name), safe="") for name in dataset.variables}
     return dataset.rename({old: new for old, new in names.items() if old != new}).drop_encoding()
 

@@ -9,7 +9,7 @@ import pandas as pd
 import xarray as xr
 
 from modgirt.errors import ModgirtError, ModgirtWarning, listing, unknown
-from modgirt.record import metadata
+from modgirt.record import constant, metadata
 from modgirt.results import matching
 from modgirt.results.response import Array, Positions, fitted_cells
 from modgirt.results.tree import group_table
@@ -105,7 +105,7 @@ def _strata(table: pd.DataFrame, by: list[str]) -> tuple[Positions, dict[str, pd
 def _times(idata: xr.DataTree, values: pd.Series, periods: Periods) -> Array:
     """Positions on the fit's grid. NaN is outside it, unless it is needed to interpolate."""
     time = matching.period_positions(idata, values).astype(float)
-    outside, grid = time < 0, idata["posterior"]["period"].values
+    outside, grid = time < 0, constant(idata, "period")
     time[outside] = np.nan
     if periods == "interpolate" and outside.any() and grid.dtype.kind in "iufM":
         try:

@@ -8,7 +8,7 @@ import pandas as pd
 import xarray as xr
 
 from modgirt.errors import ModgirtError, listing, unknown
-from modgirt.record import group_model, metadata, stacked
+from modgirt.record import constant, group_model, metadata, stacked
 from modgirt.results import matching
 from modgirt.results.response import (
     Array,
@@ -80,7 +80,7 @@ def predict(
     table = None if data is None else as_frame(data)
     if table is None:
         cells = fitted_cells(idata)[0]
-        cell, answer = (idata["constant_data"][name].values for name in ("row_cell", "row_answer"))
+        cell, answer = (constant(idata, name) for name in ("row_cell", "row_answer"))
     else:
         cells, cell, answer = _locate(idata, table)
     n, overlap = None, None
@@ -245,6 +245,6 @@ def _trials(
 
 def _full_overlap(idata: xr.DataTree, cells: Cells, n: Array) -> Array:
     """The overlap, 1 / n, when the largest cell's people are the whole sample."""
-    people = np.ones(np.atleast_2d(idata["constant_data"]["surveyed"].values).shape)
+    people = np.ones(np.atleast_2d(constant(idata, "surveyed")).shape)
     np.maximum.at(people, (cells.period, cells.group), n)
     return 1 / people

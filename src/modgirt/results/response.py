@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from scipy.special import gammaln, ndtr
 
 from modgirt.errors import ModgirtError
-from modgirt.record import SAMPLE, chunks, group_model, metadata
+from modgirt.record import SAMPLE, chunks, constant, group_model, metadata
 from modgirt.results.tree import group_table
 
 Array = NDArray[np.float64]
@@ -50,10 +50,10 @@ def answer_counts(idata: xr.DataTree) -> Positions:
 
 def fitted_cells(idata: xr.DataTree) -> tuple[Cells, Array]:
     """The cells to which the model was fitted, and their counts (cell, answer)."""
-    constants = {name: values.values for name, values in idata["constant_data"].data_vars.items()}
-    cells = Cells(constants["cell_item"], constants["cell_period"], constants["cell_group"])
+    cells = Cells(*(constant(idata, f"cell_{name}") for name in ("item", "period", "group")))
     counts = np.zeros((len(cells.item), answer_counts(idata).max()))
-    counts[constants["row_cell"], constants["row_answer"]] = idata["observed_data"]["count"].values
+    rows = constant(idata, "row_cell"), constant(idata, "row_answer")
+    counts[rows] = idata["observed_data"].to_dataset()["count"].values
     return cells, counts
 
 
@@ -104,9 +104,8 @@ def answer_probabilities(
     group_model(idata, "Prediction")
     posterior, constants = thinned(idata, draws), idata["constant_data"].to_dataset()
     n_answers, n_groups = answer_counts(idata), posterior.sizes["group"]
-    cut_cell, cut_rank = np.nonzero(
-        np.arange(n_answers.max() - 1) < n_answers[cells.item, None] - 1
-    )
+    widest = int(n_answers.max())
+    cut_cell, cut_rank = np.nonzero(np.arange(widest - 1) < n_answers[cells.item, None] - 1)
     cut = (np.cumsum(n_answers - 1) - (n_answers - 1))[cells.item][cut_cell] + cut_rank
     point = cells.period * n_groups + cells.group
     effects = _Effects(idata, cells)
@@ -120,7 +119,7 @@ def answer_probabilities(
         str(name): values.transpose(*SAMPLE, ...).values for name, values in posterior.items()
     }
     n_draws, n_dims = posterior.sizes["draw"], posterior.sizes["dimension"]
-    width = max(len(point) * n_answers.max(), variables["ideal_point"][0, 0].size)
+    width = max(len(point) * widest, variables["ideal_point"][0, 0].size)
     for part in chunks(posterior.sizes["chain"] * n_draws, width):
         at = np.divmod(np.arange(part.start, part.stop), n_draws)
         drawn = {name: values[at].astype(float, copy=False) for name, values in variables.items()}
@@ -136,7 +135,7 @@ def answer_probabilities(
         )
         z = drawn["cutpoint"].take(cut, axis=1) - location.take(cut_cell, axis=1)
         z /= scale.take(cut_cell, axis=1)
-        p = _between(z, cut_cell * n_answers.max() + cut_rank, len(point), n_answers.max())
+        p = _between(z, cut_cell * widest + cut_rank, len(point), widest)
         yield Block(part, p, drawn.get("concentration"))
 
 

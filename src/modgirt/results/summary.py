@@ -10,7 +10,15 @@ import xarray as xr
 from modgirt.errors import ModgirtError, ModgirtWarning, unknown
 from modgirt.identification.frame import moments
 from modgirt.identification.scale import standard_points
-from modgirt.record import SAMPLE, chunks, group_model, identified_draws, metadata, stacked
+from modgirt.record import (
+    SAMPLE,
+    chunks,
+    constant,
+    group_model,
+    identified_draws,
+    metadata,
+    stacked,
+)
 from modgirt.results.convergence import APPROXIMATE, is_approximate
 from modgirt.results.mixing import rhat_and_ess
 
@@ -67,8 +75,8 @@ def summary(
             table["excludes_zero"] = (table["lower"] > 0) | (table["upper"] < 0)
         if draws.name == "item_drift":
             group_model(source, "The table of drift")
-            constants, asked = source["constant_data"], np.zeros(draws.shape[2:], bool)
-            asked[constants["cell_period"].values, constants["cell_item"].values] = True
+            asked = np.zeros(draws.shape[2:], bool)
+            asked[constant(source, "cell_period"), constant(source, "cell_item")] = True
             table["asked"] = asked.ravel()
     return table
 

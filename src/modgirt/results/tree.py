@@ -80,7 +80,7 @@ def assemble(
             values if values.ndim == 4 else values[:, :, 0],
         )
     offered = np.arange(survey.counts.shape[1]) < survey.n_answers[survey.cell_item, None]
-    groups = {
+    groups: dict[str, Mapping[str, Any]] = {
         "posterior": posterior,
         "sample_stats": {name: (SAMPLE, values) for name, values in stats.items()},
         "observed_data": {"count": ("row", survey.counts[offered])},
@@ -103,8 +103,8 @@ def group_table(idata: xr.DataTree) -> pd.DataFrame:
 
 
 def coordinate_name(variable: str) -> str:
-    """The name under which a user's variable labels results, which is its own unless taken."""
-    return f"group_{variable}" if variable in _TAKEN else variable
+    """The name under which a user's variable labels results, which is its own if that can be."""
+    return f"group_{variable}" if variable in _TAKEN else variable.replace("/", "_")
 
 
 def library_versions() -> dict[str, str]:
