@@ -12,19 +12,23 @@ from modgirt.density import field, projection
 from modgirt.density.field import Dynamics, Field
 from modgirt.density.guess import Guess
 from modgirt.density.projection import Projection
-from modgirt.density.tape import Links, Node, Tape, add_linked, flat
-from modgirt.kernel.compiling import Floats, Ints, kernel
+from modgirt.density.tape import Links, Tape
+from modgirt.kernel.compiling import Floats, Ints
 from modgirt.specification import Specification
 
 
 class Bias(NamedTuple):
+    """What the pilot needs to know of the component."""
+
     field: Field
-    effect: Node
     family: Ints
-    family_means: Floats  # One over each family's size, and room for its mean.
     projection: Projection
-    links: Links
-    cell_effects: Node
+
+
+class Families(NamedTuple):
+    of_effect: Ints
+    share: Floats  # One over each family's size.
+    mean: Floats
 
 
 def build(
@@ -58,41 +62,21 @@ def build(
     _, members, sizes = np.unique(family, return_inverse=True, return_counts=True)
     # An effect that is alone in its family is zero, whatever is sampled for it.
     information *= 1 - 1 / sizes[members]
-    effect = tape.node("bias", np.zeros(len(slot)))
     known, both = information[None, :, None, None], np.array([slot, slot])
-    return Bias(
-        field.build(tape, "raw_bias", guess, known, both, dynamics),
-        effect,
-        members,
-        np.array([1 / sizes, 0 * sizes]),
-        projection.build(effect, sets, items, tape.nodes["loading"]),
-        links,
-        flat(tape.nodes["cell_effects"]),
-    )
+    raw = field.build(tape, "raw_bias", guess, known, both, dynamics)
+    effect = tape.node("bias", np.zeros(len(slot)))
+    families = Families(members, 1 / sizes, np.zeros(len(sizes)))
+    tape.forward.append((_centre, families, raw.value[0, 0], effect[0]))
+    tape.backward.insert(0, (_centre, families, effect[1], raw.value[1, 0]))
+    projected = projection.build(tape, effect, sets, items)
+    tape.link(links, effect, tape.nodes["cell_effects"])
+    return Bias(raw, members, projected)
 
 
-@kernel
-def _centre(bias: Bias, given: Floats, out: Floats) -> None:
-    share, mean = bias.family_means[0], bias.family_means[1]
+def _centre(families: Families, given: Floats, out: Floats) -> None:
+    family, mean = families.of_effect, families.mean
     mean[:] = 0.0
     for i in range(len(given)):
-        mean[bias.family[i]] += share[bias.family[i]] * given[i]
+        mean[family[i]] += families.share[family[i]] * given[i]
     for i in range(len(given)):
-        out[i] = given[i] - mean[bias.family[i]]
-
-
-@kernel
-def forward(bias: Bias, dynamics: Dynamics) -> float:
-    value = field.forward(bias.field, dynamics)
-    _centre(bias, bias.field.value[0, 0], bias.effect[0])
-    projection.forward(bias.projection)
-    add_linked(bias.links, bias.effect[0], bias.cell_effects[0], False)
-    return value
-
-
-@kernel
-def backward(bias: Bias, dynamics: Dynamics) -> None:
-    add_linked(bias.links, bias.effect[1], bias.cell_effects[1], True)
-    projection.backward(bias.projection)
-    _centre(bias, bias.effect[1], bias.field.value[1, 0])
-    field.backward(bias.field, dynamics)
+        out[i] = given[i] - mean[family[i]]

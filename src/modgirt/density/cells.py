@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from modgirt.density.tape import Node, Tape, flat
-from modgirt.kernel.compiling import Floats, Ints, kernel
+from modgirt.density.tape import Node, Tape
+from modgirt.kernel.compiling import Floats, Ints
 from modgirt.kernel.ordinal import ENDLESS, WORK_ROWS, intervals
 from modgirt.kernel.special import exp, log_rising
 from modgirt.specification import LEAST_DISPERSION, Specification
@@ -57,10 +57,10 @@ def build(
         survey.counts.sum(axis=1, dtype=float),
         (survey.cell_period * spec.n_dims * n_groups + survey.cell_group).astype(np.uint32),
         n_groups,
-        flat(points),
+        points.reshape(2, -1),
         tape.nodes["loading"],
         tape.nodes["cutpoint"],
-        tape.node("cell_effects", np.zeros((2, n_cells if spec.has_item_effects else 0))),
+        tape.nodes["cell_effects"],
         narrowing,
         np.array([np.zeros(n_cells), narrowing]),
         np.zeros((WORK_ROWS + 2, _CHUNK * (survey.n_answers.max() + 1))),
@@ -70,7 +70,6 @@ def build(
     )
 
 
-@kernel
 def likelihood(cells: Cells) -> float:
     """The log-likelihood, without the multinomial coefficients, and all its derivatives."""
     variance = concentration = value = pull = 0.0

@@ -5,8 +5,9 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from modgirt.density.tape import Links, add_linked
-from modgirt.kernel.compiling import Floats, Ints, kernel
+from modgirt.density.tape import Links, Tape, add_linked
+from modgirt.kernel.compiling import Floats, Ints
+from modgirt.kernel.program import Step
 from modgirt.kernel.stretch import Stretch, stretch
 
 
@@ -46,18 +47,6 @@ class Whitening(NamedTuple):
         return cls(Stretch.identity(size), Directions.of([]), np.ones(size), Links.of())
 
 
-class Placement(NamedTuple):
-    """Where the parameters sit in the buffer, and what the buffer holds at position zero."""
-
-    buffer: Floats
-    base: Floats
-    value_at: Ints
-    gradient_at: Ints
-    work: Floats
-    along: Floats
-
-
-@kernel
 def _reshape(sparse: Directions, vector: Floats, along: Floats, transposed: bool) -> float:
     n, value = len(sparse.factor), 0.0
     for k in range(n):
@@ -78,31 +67,30 @@ def _reshape(sparse: Directions, vector: Floats, along: Floats, transposed: bool
     return value
 
 
-@kernel
-def place(whitening: Whitening, at: Placement, y: Floats) -> float:
-    """Reset the tape and set its parameters. Returns the pinned components' log density."""
-    vector, moved = at.work[0], at.work[1]
-    for i in range(len(at.base)):
-        at.buffer[i] = at.base[i]
-    for i in range(len(y)):
-        vector[i] = y[i]
-    stretch(whitening.dense, vector, False)
-    value = _reshape(whitening.sparse, vector, at.along, False)
-    for i in range(len(y)):
-        moved[i] = whitening.scale[i] * vector[i]
-    add_linked(whitening.links, vector, moved, False)
-    for i in range(len(y)):
-        at.buffer[at.value_at[i]] += moved[i]
-    return value
+def _copy(source: Floats, target: Floats) -> None:
+    for i in range(len(source)):
+        target[i] = source[i]
 
 
-@kernel
-def collect(whitening: Whitening, at: Placement, gradient: Floats) -> None:
-    """Carry the parameters' derivatives back to the sampler's coordinates."""
-    moved = at.work[1]
-    for i in range(len(gradient)):
-        moved[i] = at.buffer[at.gradient_at[i]]
-        gradient[i] = whitening.scale[i] * moved[i]
-    add_linked(whitening.links, gradient, moved, True)
-    _reshape(whitening.sparse, gradient, at.along, True)
-    stretch(whitening.dense, gradient, True)
+def steps(
+    whitening: Whitening, tape: Tape, base: Floats, y: Floats, gradient: Floats
+) -> tuple[list[Step], list[Step]]:
+    """Those that reset the tape to ``base`` and place y on it, overwriting y, and those that
+    carry the parameters' derivatives back to ``gradient``."""
+    links, buffer = whitening.links, tape.buffer
+    along = np.zeros(len(whitening.sparse.factor))
+    placing, collecting = (
+        Links.of((at, np.arange(len(y)), whitening.scale), (at[links.row], *links[1:]))
+        for at in (tape.value_at, tape.gradient_at)
+    )
+    return [
+        (_copy, base, buffer),
+        (stretch, whitening.dense, y, False),
+        (_reshape, whitening.sparse, y, along, False),
+        (add_linked, placing, y, buffer, False),
+    ], [
+        (_copy, np.zeros(len(y)), gradient),
+        (add_linked, collecting, gradient, buffer, True),
+        (_reshape, whitening.sparse, gradient, along, True),
+        (stretch, whitening.dense, gradient, True),
+    ]

@@ -15,20 +15,19 @@ class Covariance(NamedTuple):
     log: Node  # Only the lower triangle is read.
     value: Node
     work: Floats
-    sampled: bool  # If not, it is the identity.
 
 
-def build(tape: Tape, name: str, guess: Guess, sampled: bool) -> Covariance:
+def build(tape: Tape, name: str, guess: Guess, sampled: bool) -> Node:
+    """The matrix's node, which stays the identity unless it is sampled."""
     n_dims = guess.values["loading"].shape[1]
-    start = guess.values.get(name, np.eye(n_dims)) if sampled else np.eye(n_dims)
-    values, vectors = np.linalg.eigh(start)
-    log = (vectors * np.log(np.maximum(values, 1e-12))) @ vectors.T
-    return Covariance(
-        tape.parameter(f"log {name}", log, free=np.tri(n_dims) * sampled),
-        tape.node(name, start),
-        np.zeros((3, n_dims, n_dims)),
-        bool(sampled),
-    )
+    if not sampled:
+        return tape.node(name, np.eye(n_dims))
+    value = tape.node(name, guess.values.get(name, np.eye(n_dims)))
+    values, vectors = np.linalg.eigh(value[0])
+    start = (vectors * np.log(np.maximum(values, 1e-12))) @ vectors.T
+    log = tape.parameter(f"log {name}", start, free=np.tri(n_dims))
+    tape.record(forward, backward, Covariance(log, value, np.zeros((3, n_dims, n_dims))))
+    return value
 
 
 @kernel
@@ -41,11 +40,8 @@ def _divided_difference(a: float, b: float) -> tuple[float, float]:
     return (a + b) / 2 + math.log(math.sinh(half) / half), slope
 
 
-@kernel
 def forward(covariance: Covariance) -> float:
     """The Jacobian is the product of exp's divided differences over pairs of eigenvalues."""
-    if not covariance.sampled:
-        return 0.0
     vectors, logs, inner = covariance.work[0], covariance.work[1], covariance.work[2]
     n = len(logs)
     for i in range(n):
@@ -64,10 +60,7 @@ def forward(covariance: Covariance) -> float:
     return value
 
 
-@kernel
 def backward(covariance: Covariance) -> None:
-    if not covariance.sampled:
-        return
     vectors, logs, inner = covariance.work[0], covariance.work[1], covariance.work[2]
     fill_diagonal(inner, 0.0)
     add_sandwich(vectors, covariance.value[1], True, 1.0, inner)

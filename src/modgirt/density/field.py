@@ -63,7 +63,7 @@ def build(
     mean: Floats | None = None,
 ) -> Field:
     """A field that is at the guess when z is zero. ``information`` is (period, series, D, D),
-    and ``mean`` is what other components will add to it there."""
+    and ``mean`` is what earlier steps put in the node of this name there."""
     n_periods, n_series, n_dims, _ = information.shape
     shape = (n_periods * n_dims, n_series)
     total = by_period(guess.value(name, *shape), n_dims)
@@ -74,9 +74,9 @@ def build(
     score[0] += weight[0] * x[0] @ np.linalg.inv(dynamics.first[0])
     score[1:] += steps
     score[:-1] -= lag * steps
-    return Field(
+    field = Field(
         tape.parameter(f"z {name}", np.zeros(shape)),
-        tape.node(name, np.zeros(shape)),
+        tape.node(name, np.zeros(shape)) if mean is None else tape.nodes[name],
         np.ascontiguousarray(rows(np.concatenate([information, score[..., None]], axis=-1))),
         np.ascontiguousarray(slot, dtype=np.int64),
         np.zeros((2, shape[0], n_dims * min(n_periods, 2), n_series)),
@@ -85,6 +85,8 @@ def build(
         np.zeros((2, 2, n_series)),
         mean is not None,
     )
+    tape.record(forward, backward, field, dynamics)
+    return field
 
 
 @inline
@@ -162,7 +164,6 @@ def _factorise(field: Field, lag: float) -> None:
                     entry[n] = 1 / math.sqrt(entry[n])
 
 
-@kernel
 def forward(field: Field, dynamics: Dynamics) -> float:
     """Add x to the value. Returns its prior with the Jacobian 1 / det L.
 
@@ -232,7 +233,6 @@ def _unfactorise(field: Field, lag: float) -> float:
     return by_lag
 
 
-@kernel
 def backward(field: Field, dynamics: Dynamics) -> None:
     """Leaves the derivative with respect to the prior mean in ``value[1]``."""
     n_dims, (n_rows, n_series) = dynamics.first.shape[1], field.z[0].shape

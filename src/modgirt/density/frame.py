@@ -16,7 +16,7 @@ from typing import NamedTuple
 import numpy as np
 
 from modgirt.density.tape import Node, Tape
-from modgirt.kernel.compiling import Floats, kernel
+from modgirt.kernel.compiling import Floats
 from modgirt.kernel.matrices import add_sandwich, diagonalise, fill_diagonal, invert
 from modgirt.specification import Specification
 
@@ -57,7 +57,7 @@ def build(tape: Tape, spec: Specification, strong: int, points: Node, first: Nod
     if not spec.whitened:
         powers[0] += 0.5  # Undoes the normalising constant of the origin's wide normal prior.
     zeros = np.zeros((n_dims, n_dims))
-    return Frame(
+    frame = Frame(
         points,
         n_groups if spec.whitened else 1,
         tape.node("origin", np.zeros(n_dims)),
@@ -69,9 +69,10 @@ def build(tape: Tape, spec: Specification, strong: int, points: Node, first: Nod
         np.zeros((3, n_dims, n_dims)),
         spec.constraints is not None,
     )
+    tape.record(forward, backward, frame)
+    return frame
 
 
-@kernel
 def forward(frame: Frame) -> float:
     points, origin, covariance = frame.points[0], frame.origin[0], frame.covariance[0]
     n_dims, n, value = len(origin), frame.n_points, 0.0
@@ -100,7 +101,6 @@ def forward(frame: Frame) -> float:
     return value
 
 
-@kernel
 def backward(frame: Frame) -> None:
     slope, n_dims, n = frame.covariance[1], frame.origin.shape[1], frame.n_points
     for d in range(n_dims):
@@ -115,7 +115,6 @@ def backward(frame: Frame) -> None:
                 frame.points[1, d, g] += (slope[d, e] + slope[e, d]) * deviation / (n - 1)
 
 
-@kernel
 def covariance_prior(frame: Frame, covariance: Node, scale: float, shape: float) -> float:
     """Half-Cauchy scales and LKJ correlations in the priors' frame, times |S|^(-(D + 1) / 2).
 

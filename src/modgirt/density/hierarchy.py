@@ -1,24 +1,14 @@
 """The groups' prior means: a common level, which may trend, and the effects of predictors."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from modgirt.density import field
-from modgirt.density.field import Dynamics, Field, by_period
+from modgirt.density.field import Dynamics, by_period
 from modgirt.density.frame import HOLD
 from modgirt.density.guess import Guess
-from modgirt.density.tape import Links, Node, Tape, add_linked, flat, positions
-from modgirt.kernel.compiling import Floats, kernel
+from modgirt.density.tape import Links, Node, Tape, positions
+from modgirt.kernel.compiling import Floats
 from modgirt.specification import Specification
-
-
-class Effects(NamedTuple):
-    """Coefficients that are all constant, or that all evolve."""
-
-    field: Field
-    links: Links
-    flat_value: Node
 
 
 def _design(spec: Specification, slots: dict[str, int]) -> tuple[Floats, Floats, int]:
@@ -41,16 +31,17 @@ def build(
     information: Floats,
     slots: dict[str, int],
     dynamics: Dynamics,
-) -> tuple[tuple[Effects, Effects], Floats]:
-    """The evolving and the constant effects, and the groups' prior means at the guess.
+) -> tuple[Node, Floats]:
+    """Add the means to the ideal points. Returns the effects' node whose first series is the
+    common level, and the means at the guess.
 
     ``information`` is about the ideal points. The groups' own variation dilutes it.
     """
     design, slot, n_evolving = _design(spec, slots)
     n_periods, n_groups, _ = design.shape
     n_dims = spec.n_dims
-    target = by_period(np.arange(n_periods * n_dims * n_groups).reshape(-1, n_groups), n_dims)
-    parts, mean = [], np.zeros((n_periods, n_groups, n_dims))
+    points = tape.node("ideal_point", np.zeros((n_periods * n_dims, n_groups)))
+    target, mean = by_period(positions(points), n_dims), np.zeros((n_periods, n_groups, n_dims))
     for name, columns in [("evolving", slice(n_evolving)), ("constant", slice(n_evolving, None))]:
         x = design[..., columns]
         if name == "evolving":
@@ -67,19 +58,6 @@ def build(
         period, group, column = np.nonzero(x)
         weight = x[period, group, column][:, None]
         links = Links.of((target[period, group], source[period % len(source), column], weight))
-        parts.append(Effects(effect, links, flat(effect.value)))
+        tape.link(links, effect.value, points)
         mean += x @ by_period(guess.value(name, *effect.value.shape[1:]), n_dims)
-    return (parts[0], parts[1]), mean
-
-
-@kernel
-def forward(effects: Effects, dynamics: Dynamics, points: Node) -> float:
-    value = field.forward(effects.field, dynamics)
-    add_linked(effects.links, effects.flat_value[0], points[0], False)
-    return value
-
-
-@kernel
-def backward(effects: Effects, dynamics: Dynamics, points: Node) -> None:
-    add_linked(effects.links, effects.flat_value[1], points[1], True)
-    field.backward(effects.field, dynamics)
+    return tape.nodes["evolving" if n_evolving else "constant"], mean

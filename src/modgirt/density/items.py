@@ -3,7 +3,8 @@
 The likelihood sees only b and c, so Sigma meets only the priors. With r = b' Sigma b, the price is
 a wall at r = 1, which two changes of variable put out of reach:
 
-- Sigma = raw / (1 + M), where M is the largest b' raw b over the well-measured items.
+- Sigma = raw / (1 + M), where M = log(1 + sum of exp(b' raw b)) over the well-measured items. It
+  is smooth, and tends to the largest term, so every Sigma inside the wall can be reached.
 - A loosely measured ("squashed") item has b = u / (1 + (u' Sigma u)^2)^(1/4). Like beta, u has no
   wall, and such items would otherwise crowd into a thin shell against it.
 """
@@ -16,7 +17,7 @@ import numpy as np
 from modgirt.density.frame import Frame
 from modgirt.density.guess import Guess
 from modgirt.density.tape import Node, Tape
-from modgirt.kernel.compiling import Floats, Ints, inline, kernel
+from modgirt.kernel.compiling import Floats, Ints, kernel
 from modgirt.kernel.matrices import invert, quadratic
 from modgirt.specification import Specification
 
@@ -42,6 +43,7 @@ class Within(NamedTuple):
     value: Node
     squashed: Floats
     unsquashed: Floats  # u.
+    reach: Floats  # u' raw u.
 
 
 def build(tape: Tape, spec: Specification, guess: Guess) -> Items:
@@ -55,7 +57,7 @@ def build(tape: Tape, spec: Specification, guess: Guess) -> Items:
     raw_cuts[start[:-1]] = np.add.reduceat(guess.cut_weight * cuts, start[:-1])
     weight = np.bincount(survey.cell_item, guess.information[0, 0], len(survey.items))
     learnt = spec.predictors is not None
-    return Items(
+    items = Items(
         tape.parameter("raw_loading", loading * free, free),
         tape.node("loading", np.zeros(loading.shape)),
         sign,
@@ -70,18 +72,18 @@ def build(tape: Tape, spec: Specification, guess: Guess) -> Items:
         learnt,
         float(spec.priors.threshold),
     )
+    tape.record(forward, backward, items)
+    return items
 
 
-def build_within(tape: Tape, guess: Guess, raw: Node) -> Within:
-    return Within(
-        raw,
-        tape.node("within_cov", np.zeros(raw.shape[1:])),
-        guess.squashed.astype(float),
-        np.zeros(guess.values["loading"].shape),
-    )
+def build_within(tape: Tape, guess: Guess, items: Items, raw: Node) -> Node:
+    """Returns Sigma."""
+    value, shape = tape.node("within_cov", np.zeros(raw.shape[1:])), items.sign.shape
+    within = Within(raw, value, guess.squashed.astype(float), np.zeros(shape), np.zeros(shape[0]))
+    tape.record(forward_within, backward_within, within, items)
+    return value
 
 
-@kernel
 def forward(items: Items) -> float:
     """The Jacobian is the product of the gaps."""
     raw, cuts, value = items.raw_cuts[0], items.cuts[0], 0.0
@@ -100,7 +102,6 @@ def forward(items: Items) -> float:
     return value
 
 
-@kernel
 def backward(items: Items) -> None:
     for q in range(len(items.sign)):
         for d in range(items.sign.shape[1]):
@@ -124,7 +125,6 @@ def _quadratic_backward(matrix: Node, vector: Floats, slope: float, by_vector: F
             by_vector[d] += 2 * slope * matrix[0, d, e] * vector[e]
 
 
-@kernel
 def prior(items: Items, frame: Frame) -> float:
     """Normal priors on beta = b / sqrt(1 - r) and on alpha, in the priors' frame.
 
@@ -175,32 +175,36 @@ def prior(items: Items, frame: Frame) -> float:
     return value
 
 
-@inline
-def _nearest_wall(within: Within) -> tuple[float, int]:
-    largest, item = 0.0, 0
-    for q in range(len(within.squashed)):
-        reach = quadratic(within.raw[0], within.unsquashed[q])
-        if not within.squashed[q] and reach > largest:
-            largest, item = reach, q
-    return largest, item
-
-
 @kernel
+def _soft_maximum(within: Within) -> tuple[float, float]:
+    """M, and the mean of the terms under it, each weighted by exp(term - M)."""
+    largest = 0.0
+    for q in range(len(within.reach)):
+        within.reach[q] = quadratic(within.raw[0], within.unsquashed[q])
+        largest = max(largest, within.reach[q] * (1 - within.squashed[q]))
+    total, mean = math.exp(-largest), 0.0
+    for q in range(len(within.reach)):
+        weight = 0.0 if within.squashed[q] else math.exp(within.reach[q] - largest)
+        total += weight
+        mean += weight * within.reach[q]
+    return largest + math.log(total), mean / total
+
+
 def forward_within(within: Within, items: Items) -> float:
     """Set Sigma and 1 - r, and squash the loose items' loadings.
 
-    Shrinking Sigma's n entries has the Jacobian (1 + M)^-(n + 1). With h^2 = 1 + (u' Sigma u)^2,
-    squashing an item's D loadings has the Jacobian h^-(D / 2 + 2).
+    Shrinking Sigma's n entries has the Jacobian (1 + M)^-(n + 1) (1 + M - mean). With
+    h^2 = 1 + (u' Sigma u)^2, squashing an item's D loadings has the Jacobian h^-(D / 2 + 2).
     """
     n_items, n_dims = within.unsquashed.shape
     for q in range(n_items):
         for d in range(n_dims):
             within.unsquashed[q, d] = items.loading[0, q, d]
-    largest, _ = _nearest_wall(within)
+    largest, mean = _soft_maximum(within)
     for d in range(n_dims):
         for e in range(n_dims):
             within.value[0, d, e] = within.raw[0, d, e] / (1 + largest)
-    value = -(n_dims * (n_dims + 1) / 2 + 1) * math.log1p(largest)
+    value = -(n_dims * (n_dims + 1) / 2 + 1) * math.log1p(largest) + math.log1p(largest - mean)
     for q in range(n_items):
         reach = quadratic(within.value[0], within.unsquashed[q])
         items.slack[0, q] = 1 - reach
@@ -213,7 +217,6 @@ def forward_within(within: Within, items: Items) -> float:
     return value
 
 
-@kernel
 def backward_within(within: Within, items: Items) -> None:
     n_items, n_dims = within.unsquashed.shape
     for q in range(n_items):
@@ -227,12 +230,14 @@ def backward_within(within: Within, items: Items) -> None:
                 by_log_h -= 0.5 * slope[d] * u[d]
             by_reach = (by_reach / h + by_log_h * reach) / (h * h)
         _quadratic_backward(within.value, u, by_reach, slope)
-    largest, item = _nearest_wall(within)
+    largest, mean = _soft_maximum(within)
     by_largest = -(n_dims * (n_dims + 1) / 2 + 1)
     for d in range(n_dims):
         for e in range(n_dims):
             by_largest -= within.value[1, d, e] * within.value[0, d, e]
             within.raw[1, d, e] += within.value[1, d, e] / (1 + largest)
-    if largest > 0:
-        by_largest /= 1 + largest
-        _quadratic_backward(within.raw, within.unsquashed[item], by_largest, items.loading[1, item])
+    for q in range(n_items):
+        if not within.squashed[q]:
+            by_reach = by_largest / (1 + largest) - (within.reach[q] - mean) / (1 + largest - mean)
+            by_reach *= math.exp(within.reach[q] - largest)
+            _quadratic_backward(within.raw, within.unsquashed[q], by_reach, items.loading[1, q])

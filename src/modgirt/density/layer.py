@@ -10,17 +10,13 @@ import numpy as np
 
 from modgirt.density.field import by_period, rows
 from modgirt.density.guess import Guess
-from modgirt.density.tape import Links, Node, Tape, add_linked, flat, positions
-from modgirt.kernel.compiling import Floats, kernel
+from modgirt.density.tape import Links, Node, Tape, positions
+from modgirt.kernel.compiling import Floats
 from modgirt.kernel.matrices import fill_diagonal, invert
 
 
 class Layer(NamedTuple):
     noise: Node
-    # Given theta, the data place e. The links add that to what the sampler moves.
-    links: Links
-    flat_noise: Node
-    flat_points: Node
     points: Node
     sample: Node
     root_overlap: Floats
@@ -47,8 +43,8 @@ def blurred(information: Floats, overlap: Floats, guess: Guess) -> Floats:
 
 def build(
     tape: Tape, guess: Guess, points: Node, information: Floats, overlap: Floats
-) -> tuple[Layer, tuple[Floats, ...]]:
-    """The component, and the block of links that whitens e given theta."""
+) -> tuple[Node, tuple[Floats, ...]]:
+    """The samples' means, and the block of links that whitens e given theta."""
     assert guess.within is not None
     n_dims = information.shape[-1]
     reach = np.sqrt(overlap)[..., None, None] * _root(guess)
@@ -61,11 +57,10 @@ def build(
     entry = by_period(positions(noise), n_dims)
     coordinate = by_period(tape.coordinates["noise"], n_dims)
     whitening = np.linalg.cholesky(covariance) - np.eye(n_dims)
-    return Layer(
+    # Given theta, the data place e. The sampler moves e away from there.
+    tape.link(Links.of((entry[..., None], entry[..., None, :], response)), points, noise)
+    layer = Layer(
         noise,
-        Links.of((entry[..., None], entry[..., None, :], response)),
-        flat(noise),
-        flat(points),
         points,
         tape.node("sample_mean", np.zeros(points.shape[1:])),
         np.ascontiguousarray(np.sqrt(overlap)),
@@ -74,10 +69,11 @@ def build(
         guess.within[1],
         tape.node("within_root", np.zeros((n_dims, n_dims))),
         np.zeros((3, n_dims, n_dims)),
-    ), (coordinate[..., None], coordinate[..., None, :], whitening)
+    )
+    tape.record(forward, backward, layer)
+    return layer.sample, (coordinate[..., None], coordinate[..., None, :], whitening)
 
 
-@kernel
 def forward(layer: Layer) -> float:
     gram, inverse, cross = layer.work[0], layer.work[1], layer.work[2]
     loading, root, n_dims = layer.loading[0], layer.root[0], len(gram)
@@ -94,7 +90,6 @@ def forward(layer: Layer) -> float:
             for f in range(n_dims):
                 root[d, f] += inverse[d, e] * cross[e, f]
 
-    add_linked(layer.links, layer.flat_points[0], layer.flat_noise[0], False)
     value = 0.0
     for i in range(layer.sample.shape[1]):
         d, sample, size = i % n_dims, layer.sample[0, i], layer.root_overlap[i // n_dims]
@@ -108,7 +103,6 @@ def forward(layer: Layer) -> float:
     return value
 
 
-@kernel
 def backward(layer: Layer) -> None:
     inverse, solved = layer.work[1], layer.work[2]
     loading, root, n_dims = layer.loading, layer.root, len(inverse)
@@ -124,7 +118,6 @@ def backward(layer: Layer) -> None:
                 total += slope[g] * size[g] * noise[g]
                 by_noise[g] += factor * size[g] * slope[g]
             root[1, d, f] += total
-    add_linked(layer.links, layer.flat_points[1], layer.flat_noise[1], True)
 
     fill_diagonal(solved, 0.0)
     for d in range(n_dims):

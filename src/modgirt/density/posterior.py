@@ -5,6 +5,7 @@ import numpy as np
 from modgirt.density import (
     bias,
     cells,
+    coordinates,
     covariance,
     drift,
     field,
@@ -14,12 +15,12 @@ from modgirt.density import (
     layer,
     scalars,
 )
-from modgirt.density.coordinates import Placement, Whitening
+from modgirt.density.coordinates import Whitening
 from modgirt.density.guess import Guess
-from modgirt.density.passes import Core, log_density
-from modgirt.density.tape import Tape, flat
+from modgirt.density.tape import Node, Tape
 from modgirt.density.variables import read_variables
-from modgirt.kernel.compiling import Floats, entry
+from modgirt.kernel.compiling import Floats
+from modgirt.kernel.program import Program
 from modgirt.specification import Specification
 
 
@@ -48,87 +49,84 @@ class Posterior:
     """The posterior of a group model, in the coordinates that a guess and a whitening set."""
 
     def __init__(self, spec: Specification, guess: Guess, whitening: Whitening | None = None):
-        survey = spec.survey
         self.spec, self.tape = spec, Tape(_capacity(spec))
-        tape = self.tape
-        numbers, self.slots = scalars.build(tape, spec, guess)
-        residual = covariance.build(tape, "residual_cov", guess, not spec.whitened)
-        innovation = covariance.build(tape, "innovation_cov", guess, survey.n_periods > 1)
-        raw_within = covariance.build(tape, "raw_within", guess, guess.within is None)
-        item_part = items.build(tape, spec, guess)
-        unit, no_lag = tape.node("unit", [[1.0]]), tape.node("no_lag", [1.0])
+        tape, priors, dynamic = self.tape, spec.priors, spec.survey.n_periods > 1
+        self.slots = scalars.build(tape, spec, guess)
+        self.items, within = items.build(tape, spec, guess), None
+        if not spec.layered:
+            raw = covariance.build(tape, "raw_within", guess, True)
+            within = items.build_within(tape, guess, self.items, raw)
+        first = covariance.build(tape, "residual_cov", guess, not spec.whitened)
+        innovation = covariance.build(tape, "innovation_cov", guess, dynamic)
+        levels, seen = self._build_groups(guess, first, innovation)
+        self._build_item_effects(guess)
 
-        overlap = survey.pairs.overlap if spec.layered and survey.pairs is not None else None
+        prior_frame = frame.build(tape, spec, guess.strong, levels, first)
+        tape.record(items.prior, None, self.items, prior_frame)
+        if within is not None:
+            constants = float(priors.within_scale), float(priors.within_lkj)
+            tape.record(frame.covariance_prior, None, prior_frame, within, *constants)
+        if dynamic:
+            constants = float(priors.innovation_scale), float(priors.innovation_lkj)
+            tape.record(frame.covariance_prior, None, prior_frame, innovation, *constants)
+        dispersion = self.slots.get("dispersion", -1)
+        self.cells = cells.build(tape, spec, seen, guess.communality, dispersion)
+
+        self.size, self._base = len(tape.value_at), tape.buffer.copy()
+        self._y, self._gradient = np.zeros(self.size), np.zeros(self.size)
+        self.whiten(whitening or Whitening.identity(self.size))
+
+    def _build_groups(self, guess: Guess, first: Node, innovation: Node) -> tuple[Node, Node]:
+        """Returns the node that sets the priors' origin, and the points that the cells see."""
+        spec, tape, pairs = self.spec, self.tape, self.spec.survey.pairs
+        log_sd, no_lag = tape.nodes["log_sd"], tape.node("no_lag", [1.0])
+        overlap = pairs.overlap if spec.layered and pairs is not None else None
         direct = _point_information(spec, guess)
         information = direct if overlap is None else layer.blurred(direct, overlap, guess)
-        effects = mean = None
+        levels = mean = None
         if not spec.whitened:
-            dynamics = field.Dynamics(residual.value, residual.value, no_lag, numbers.log_sd)
-            effects, mean = hierarchy.build(tape, spec, guess, information, self.slots, dynamics)
-        dynamics = field.Dynamics(residual.value, innovation.value, numbers.lag, numbers.log_sd)
-        ones = np.full((2, len(survey.groups)), self.slots["one"])
-        groups = field.build(tape, "ideal_point", guess, information, ones, dynamics, mean)
-        points = seen = groups.value
-        if effects is not None:
-            points = next(part.field.value for part in effects if part.field.value.size)
-
-        sample_means, self.noise_links = None, []
+            dynamics = field.Dynamics(first, first, no_lag, log_sd)
+            levels, mean = hierarchy.build(tape, spec, guess, information, self.slots, dynamics)
+        dynamics = field.Dynamics(first, innovation, tape.nodes["lag"], log_sd)
+        ones = np.full((2, len(spec.survey.groups)), self.slots["one"])
+        points = field.build(tape, "ideal_point", guess, information, ones, dynamics, mean).value
+        seen, self.noise_links = points, []
         if overlap is not None:
-            sample_means, links = layer.build(tape, guess, groups.value, direct, overlap)
-            seen, self.noise_links = sample_means.sample, [links]
-        cell_part = cells.build(
-            tape, spec, seen, guess.communality, self.slots.get("dispersion", -1)
-        )
-        dynamics = field.Dynamics(unit, unit, no_lag, numbers.log_sd)
-        self.bias = self.drift = None
+            seen, links = layer.build(tape, guess, points, direct, overlap)
+            self.noise_links.append(links)
+        return points if levels is None else levels, seen
+
+    def _build_item_effects(self, guess: Guess) -> None:
+        spec, tape = self.spec, self.tape
+        n_cells = len(spec.survey.cell_item) if spec.has_item_effects else 0
+        tape.node("cell_effects", np.zeros((2, n_cells)))
+        unit = tape.node("unit", [[1.0]])
+        dynamics = field.Dynamics(unit, unit, tape.nodes["no_lag"], tape.nodes["log_sd"])
+        self.bias = None
         if spec.item_bias or spec.spread:
             self.bias = bias.build(tape, spec, guess, self.slots, dynamics)
         if spec.item_drift:
-            self.drift = drift.build(tape, spec, guess, self.slots, dynamics)
-        frame_part = frame.build(tape, spec, guess.strong, points, residual.value)
-        within = items.build_within(tape, guess, raw_within.value)
+            drift.build(tape, spec, guess, self.slots, dynamics)
 
-        self.size = len(tape.value_at)
-        self.whitening = whitening or Whitening.identity(self.size)
-        priors = spec.priors
-        self.core = Core(
-            Placement(
-                tape.buffer,
-                tape.buffer.copy(),
-                tape.value_at.astype(np.uint32),
-                tape.gradient_at.astype(np.uint32),
-                np.zeros((2, self.size)),
-                np.zeros(2 * self.size),
-            ),
-            numbers,
-            residual,
-            innovation,
-            raw_within,
-            within,
-            item_part,
-            groups,
-            flat(groups.value),
-            unit,
-            no_lag,
-            frame_part,
-            cell_part,
-            np.array(
-                [
-                    *(priors.within_scale, priors.within_lkj),
-                    *(priors.innovation_scale, priors.innovation_lkj),
-                ],
-                dtype=float,
-            ),
+    def whiten(self, whitening: Whitening) -> None:
+        """Change the map from the sampler's position to the parameters."""
+        self.whitening, tape = whitening, self.tape
+        placing, collecting = coordinates.steps(
+            whitening, tape, self._base, self._y, self._gradient
         )
-        self._parts = (self.core, sample_means, effects, self.bias, self.drift)
-        self._call = entry(log_density, np.zeros(1), np.zeros(1), self.whitening, *self._parts)
+        forward = [*placing, *tape.forward]
+        self._forward = Program(forward)
+        self._whole = Program(
+            [*forward, (cells.likelihood, self.cells), *tape.backward, *collecting]
+        )
 
     def evaluate(self, y: Floats) -> tuple[float, Floats]:
-        gradient = np.empty(self.size)
-        return self._call(y, gradient, self.whitening, *self._parts), gradient
+        self._y[:] = y
+        return self._whole(), self._gradient.copy()
 
     def expand(self, y: Floats) -> dict[str, Floats]:
-        self._call(y, np.empty(0), self.whitening, *self._parts)
+        self._y[:] = y
+        self._forward()
         return read_variables(self.spec, self.tape, self.slots)
 
     def values(self, y: Floats) -> dict[str, Floats]:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from modgirt.density.tape import Node
+from modgirt.density.tape import Node, Tape
 from modgirt.kernel.compiling import Floats, Ints, kernel
 from modgirt.kernel.matrices import fill_diagonal, invert
 
@@ -22,19 +22,15 @@ class Projection(NamedTuple):
     work: Floats
 
 
-def build(values: Node, sets: Ints, item: Ints, loading: Node) -> Projection:
+def build(tape: Tape, values: Node, sets: Ints, item: Ints) -> Projection:
     """``sets`` labels the leading entries of ``values``, in sorted order."""
     start = np.append(np.unique(sets, return_index=True)[1], len(sets))
+    loading = tape.nodes["loading"]
     n_dims = loading.shape[2]
-    solved = np.zeros((len(start) - 1, n_dims + 1, n_dims))
-    return Projection(
-        values,
-        start,
-        np.array(item, dtype=np.int64),
-        loading,
-        solved,
-        np.zeros((3, n_dims, n_dims)),
-    )
+    solved, work = np.zeros((len(start) - 1, n_dims + 1, n_dims)), np.zeros((3, n_dims, n_dims))
+    projection = Projection(values, start, np.array(item, dtype=np.int64), loading, solved, work)
+    tape.record(forward, backward, projection)
+    return projection
 
 
 @kernel
@@ -49,7 +45,6 @@ def _solve_set(projection: Projection, k: int, vector: Floats, out: Floats) -> N
             out[d] += projection.solved[k, d, e] * total
 
 
-@kernel
 def forward(projection: Projection) -> None:
     loading, values = projection.loading[0], projection.values[0]
     average, gram = projection.work[0], projection.work[1]
@@ -75,7 +70,6 @@ def forward(projection: Projection) -> None:
                 values[i] -= loading[projection.item[i], d] * coefficient[d]
 
 
-@kernel
 def backward(projection: Projection) -> None:
     loading, values = projection.loading, projection.values
     by_average, pull = projection.work[0], projection.work[2, 0]

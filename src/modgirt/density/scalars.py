@@ -7,7 +7,7 @@ import numpy as np
 
 from modgirt.density.guess import Guess
 from modgirt.density.tape import Node, Tape
-from modgirt.kernel.compiling import Floats, kernel
+from modgirt.kernel.compiling import Floats
 from modgirt.specification import Specification
 
 # Stands for a flat prior, on a level that only the frame gives meaning to.
@@ -23,8 +23,8 @@ class Scalars(NamedTuple):
     lag_shape: float  # Zero if the lag is fixed at one.
 
 
-def build(tape: Tape, spec: Specification, guess: Guess) -> tuple[Scalars, dict[str, int]]:
-    """The component, and each standard deviation's position in ``log_sd``."""
+def build(tape: Tape, spec: Specification, guess: Guess) -> dict[str, int]:
+    """Returns each standard deviation's position in ``log_sd``."""
     priors, predictors, dynamic = spec.priors, spec.predictors, spec.survey.n_periods > 1
     constants = {"one": 1.0, "flat": FLAT_SD, "coefficient": priors.coefficient}
     normal = {"dispersion": priors.dispersion} if spec.overdispersion else {}
@@ -47,17 +47,18 @@ def build(tape: Tape, spec: Specification, guess: Guess) -> tuple[Scalars, dict[
     if spec.overdispersion and "dispersion" in guess.values:
         start[slots["dispersion"]] = np.log(guess.values["dispersion"])
     lagged = predictors is not None and dynamic
-    return Scalars(
+    scalars = Scalars(
         tape.parameter("log_sd", guess.values.get("log_sd", start), free=scale > 0),
         scale,
         np.array([name in cauchy for name in slots], dtype=float),
         tape.parameter("logit_lag", guess.values.get("logit_lag", [2.0]), free=lagged),
         tape.node("lag", guess.values.get("lag", [1.0])),
         float(priors.lag) if lagged else 0.0,
-    ), slots
+    )
+    tape.record(forward, backward, scalars)
+    return slots
 
 
-@kernel
 def forward(scalars: Scalars) -> float:
     """The priors, each with its Jacobian: sd for a log, and lag (1 - lag) for a logit."""
     value = 0.0
@@ -73,7 +74,6 @@ def forward(scalars: Scalars) -> float:
     return value
 
 
-@kernel
 def backward(scalars: Scalars) -> None:
     lag = scalars.lag[0, 0]
     scalars.logit_lag[1, 0] = (scalars.lag[1, 0] * lag + scalars.lag_shape) * (1 - lag) - lag

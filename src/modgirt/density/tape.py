@@ -4,18 +4,21 @@ A node is an array whose first axis has length two: ``node[0]`` is its value, an
 gathers the derivative of the log density with respect to that value.
 """
 
-from typing import NamedTuple, Self
+from collections.abc import Callable
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from modgirt.kernel.compiling import Floats, Ints, kernel
+from modgirt.kernel.compiling import Floats, Ints
+from modgirt.kernel.program import Step
 
 Node = Floats
+Pass = Callable[..., float | None]
 
 
 class Tape:
-    """Hands out nodes, and numbers the entries of those that the sampler moves."""
+    """Hands out nodes, numbers the entries that the sampler moves, and records the passes."""
 
     def __init__(self, capacity: int) -> None:
         # Untouched zeros take no memory, so the capacity can be generous.
@@ -25,6 +28,8 @@ class Tape:
         # For each parameter, the sampler's coordinate of each entry, or -1 if it is fixed.
         self.coordinates: dict[str, Ints] = {}
         self.value_at = self.gradient_at = np.zeros(0, np.int64)
+        self.forward: list[Step] = []
+        self.backward: list[Step] = []
 
     @property
     def buffer(self) -> Floats:
@@ -48,6 +53,17 @@ class Tape:
         self.gradient_at = np.concatenate([self.gradient_at, start + node[0].size + where])
         return node
 
+    def record(self, forward: Pass, backward: Pass | None, *arguments: Any) -> None:
+        """Add a step. Its forward pass returns any term that it adds to the log density."""
+        self.forward.append((forward, *arguments))
+        if backward is not None:
+            self.backward.insert(0, (backward, *arguments))
+
+    def link(self, links: "Links", source: Node, target: Node) -> None:
+        """Add a step that adds a linear function of one node to another."""
+        self.forward.append((add_linked, links, source[0].ravel(), target[0].ravel(), False))
+        self.backward.insert(0, (add_linked, links, source[1].ravel(), target[1].ravel(), True))
+
 
 class Links(NamedTuple):
     """A sparse linear map: entry ``row`` of the result gains ``weight`` times entry ``column``."""
@@ -66,7 +82,6 @@ class Links(NamedTuple):
         return cls(row[kept].astype(np.uint32), column[kept].astype(np.uint32), weight[kept])
 
 
-@kernel
 def add_linked(links: Links, source: Floats, target: Floats, transposed: bool) -> None:
     """target += A source, or source += A' target if transposed."""
     reads, writes = (links.row, links.column) if transposed else (links.column, links.row)
@@ -75,11 +90,6 @@ def add_linked(links: Links, source: Floats, target: Floats, transposed: bool) -
         result[writes[k]] += links.weight[k] * given[reads[k]]
 
 
-def flat(node: Node) -> Node:
-    """A view of a node as one vector."""
-    return node.reshape(2, node[0].size)
-
-
 def positions(node: Node) -> Ints:
-    """Where each of a node's entries is in its flat view."""
+    """Where each of a node's entries is in the order that links count them."""
     return np.arange(node[0].size).reshape(node.shape[1:])

@@ -11,7 +11,7 @@ from modgirt.specification import LEAST_DISPERSION, MOST_SHARE, Specification
 def read_variables(spec: Specification, tape: Tape, slots: dict[str, int]) -> dict[str, Floats]:
     """One draw of each variable that the options call for, but for beta and alpha."""
     nodes, n_dims = tape.nodes, spec.n_dims
-    drawn = {name: nodes[name][0] for name in ("loading", "cutpoint", "within_cov")}
+    drawn = {name: nodes[name][0] for name in nodes.keys() & {"loading", "cutpoint", "within_cov"}}
     drawn["ideal_point"] = by_period(nodes["ideal_point"][0], n_dims)
     if spec.survey.n_periods > 1:
         drawn["innovation_cov"] = nodes["innovation_cov"][0]

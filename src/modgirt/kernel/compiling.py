@@ -19,23 +19,22 @@ Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 
 # Sums may be reordered so that loops vectorise, but NaN and infinity keep their meaning.
-_OPTIONS: dict[str, Any] = {
+OPTIONS: dict[str, Any] = {
     "error_model": "numpy",
     "fastmath": {"contract", "reassoc", "nsz"},
-    "no_cfunc_wrapper": True,
     "_nrt": False,
 }
+_INNER = OPTIONS | {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 
 
 @cache
 def _compiled_source(subpackage: str) -> bytes:
     root = Path(__file__).parents[1]
     files = sorted({*(root / "kernel").rglob("*.py"), *(root / subpackage).rglob("*.py")})
-    sources = (file.read_bytes() for file in files)
-    return b"".join(source for source in sources if b"compiling" in source or b"numba" in source)
+    return b"".join(file.read_bytes() for file in files)
 
 
-def _versioned(function: Callable[..., Any], variant: str = "") -> Callable[..., Any]:
+def versioned(function: Callable[..., Any], variant: str = "") -> Callable[..., Any]:
     """A copy whose name, and so whose cache file, depends on all the source that it can call.
 
     Numba's own key sees only the file that defines the function. Giving each variant a file of
@@ -49,17 +48,17 @@ def _versioned(function: Callable[..., Any], variant: str = "") -> Callable[...,
 
 def inline(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile a small function into the body of each compiled caller."""
-    return numba.njit(function, forceinline=True, no_cpython_wrapper=True, **_OPTIONS)
+    return numba.njit(function, forceinline=True, **_INNER)
 
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile and cache a function that only compiled code calls, always with the same types."""
-    return numba.njit(_versioned(function), cache=True, no_cpython_wrapper=True, **_OPTIONS)
+    return numba.njit(versioned(function), cache=True, **_INNER)
 
 
 @cache
 def _specialised(function: Callable[..., Any], types: tuple[Any, ...]) -> Callable[..., Any]:
-    dispatcher = numba.njit(_versioned(function, str(types)), cache=True, nogil=True, **_OPTIONS)
+    dispatcher = numba.njit(versioned(function, str(types)), cache=True, nogil=True, **OPTIONS)
     return dispatcher.compile(types)
 
 

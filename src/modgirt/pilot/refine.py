@@ -43,7 +43,7 @@ def _smoothed(posterior: Posterior) -> Objective:
 def _whitened(spec: Specification, guess: Guess) -> tuple[Posterior, Objective]:
     posterior = Posterior(spec, guess)
     objective = _smoothed(posterior)
-    posterior.whitening = block_whitening(posterior, guess, lambda y: objective(y)[1])
+    posterior.whiten(block_whitening(posterior, guess, lambda y: objective(y)[1]))
     return posterior, objective
 
 
@@ -64,7 +64,7 @@ def _climb(objective: Objective, size: int) -> tuple[Floats, float]:
 def _guess_at(posterior: Posterior, guess: Guess, y: Floats) -> Guess:
     spec, values = posterior.spec, posterior.values(y)
     survey = spec.survey
-    _, information = score_and_information(survey, values["cutpoint"], *posterior.core.cells.state)
+    _, information = score_and_information(survey, values["cutpoint"], *posterior.cells.state)
     if spec.overdispersion:
         concentration = posterior.expand(y)["concentration"]
         information *= (concentration + 1) / (concentration + survey.counts.sum(axis=1))

@@ -111,7 +111,7 @@ def first_guess(spec: Specification) -> Guess:
         "cutpoint": cuts,
         "ideal_point": rows(points),
         "innovation_cov": turn.T @ fit.innovation @ turn,
-        "raw_within": 0.5 * np.eye(spec.n_dims),
+        "raw_within": np.eye(spec.n_dims),
         "dispersion": np.sqrt(0.6 * fit.noise + 1e-4),
     }
     squashed = (looseness > gap) & (looseness > 0.06)

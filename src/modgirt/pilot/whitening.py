@@ -25,7 +25,7 @@ def _used(posterior: Posterior, names: tuple[str, ...]) -> Ints:
 
 def _pins(posterior: Posterior, guess: Guess) -> tuple[Ints, Floats]:
     """The items' coordinates, and the linear functions of them that fix the frame."""
-    items, found = posterior.core.items, posterior.tape.coordinates
+    items, found = posterior.items, posterior.tape.coordinates
     loading, location = found["raw_loading"], found["raw_cuts"][items.cut_start[:-1]]
     index = _used(posterior, ("raw_loading", "raw_cuts"))
     pins = []
@@ -43,7 +43,7 @@ def block_whitening(posterior: Posterior, guess: Guess, gradient: Gradient) -> W
 
     ``gradient`` is in the coordinates of ``posterior``, which has no whitening yet.
     """
-    found, size, starts = posterior.tape.coordinates, posterior.size, posterior.core.items.cut_start
+    found, size, starts = posterior.tape.coordinates, posterior.size, posterior.items.cut_start
     by_item = [
         np.concatenate([loading[loading >= 0], cuts])
         for loading, cuts in zip(
