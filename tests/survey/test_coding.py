@@ -165,12 +165,24 @@ def test_a_codebook_as_a_dict_a_frame_and_files(tmp_path):
         ({"taxes": {"missing": "0 to 99999999999"}}, "more than 1,000 codes"),
         (pd.DataFrame({"item": ["taxes", "taxes"]}), "has item 'taxes' twice"),
         (pd.DataFrame({"name": ["taxes"]}), "needs a column 'item'"),
+        (pd.DataFrame({"item": ["taxes"], "reversed": "yes"}), "Did you mean 'reverse'"),
+        (pd.DataFrame({"item": []}), "has no rows"),
     ],
 )
 def test_faults_in_a_codebook(codebook, message):
     data = pd.DataFrame({"taxes": [1, 2], "g": "a"})
     with pytest.raises(ModgirtError, match=message):
         tabulate("taxes ~ g", data, response="taxes", codebook=codebook)
+
+
+def test_an_unused_column_of_a_codebook_is_named():
+    with pytest.warns(ModgirtWarning, match="columns 'flip' are not used"):
+        read_codebook(pd.DataFrame({"item": ["taxes"], "flip": "yes"}))
+
+
+def test_two_encodings_of_an_accent_are_one_item():
+    data = pd.DataFrame({"item": ["sant\u00e9", "sante\u0301"], "response": [0, 1]})
+    assert tabulate("item ~ 1", data).counts.tolist() == [[1, 1]]
 
 
 def test_a_draft_declares_missing_codes_but_never_guesses_an_order():

@@ -69,7 +69,7 @@ def test_the_step_and_the_gaps_are_printed():
     ("values", "option", "message"),
     [
         (["wave 2", "wave 10"], None, "their order is unknown"),
-        (["2004-05-03", "2004-07-19"], None, "no regular step.*periods='year'"),
+        (["2004-05-03", "2004-07-20"], None, "no regular step.*periods='year'"),
         (["01/02/2004", "03/04/2004"], "month", "could have the day or the month first"),
         (["13/02/2004", "03/14/2004"], "month", "mix two orders"),
         (["24/05/86", "13/01/87"], "year", "'24/05/86' is not a date"),

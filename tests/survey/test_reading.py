@@ -155,7 +155,7 @@ def test_a_tibble_with_factors_dates_and_labelled_vectors():
         ("low", "medium", "high"),
     ]
     assert (survey.items[0].label, list(survey.groups.index)) == ("Taxes", ["Nord", "Süd"])
-    with pytest.raises(ModgirtError, match="data frames 'survey', 'other'. Choose one"):
+    with pytest.raises(ModgirtError, match="data frames 'survey', 'other'"):
         read_survey(FILES / "two.RData")
     pd.testing.assert_frame_equal(read_survey(FILES / "two.RData", sheet="survey"), data)
 

@@ -108,7 +108,9 @@ def test_the_scale_of_each_surveys_weights_changes_nothing(options):
 
 def test_weights_are_not_cancelled_by_interview_dates():
     wide = wide_survey().assign(wave=lambda d: d.year)
-    wide["day"] = pd.to_datetime(wide.year, format="%Y") + pd.to_timedelta(wide.id % 300, "D")
+    wide["day"] = pd.to_datetime(wide.year.astype(str), format="%Y") + pd.to_timedelta(
+        wide.id % 300, "D"
+    )
     formula = "q1 + q2 + q3 ~ region*sex | day"
     with pytest.warns(ModgirtWarning, match="days of interviews, give survey="):
         tabulate(formula, wide, weights="wt", periods="year")
@@ -172,7 +174,7 @@ def test_one_item_in_its_own_column():
 
 def test_labels_of_groups_stay_distinct_and_doubtful_levels_are_named():
     data = pd.DataFrame({"a": ["x, y", "x", "X"], "b": ["z", "y, z", "NA"], "q": [0, 1, 1]})
-    with pytest.warns(ModgirtWarning, match="only in case.*'NA' counts as a level of 'b'"):
+    with pytest.warns(ModgirtWarning, match="almost alike.*'NA' counts as a level of 'b'"):
         assert tabulate("q ~ a*b", data, response="q").groups.index.is_unique
 
 

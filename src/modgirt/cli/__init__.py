@@ -1,5 +1,6 @@
 """The ``modgirt`` command: a thin layer over the library, for R, Stata and cluster jobs."""
 
+import io
 import os
 import sys
 import warnings
@@ -14,6 +15,8 @@ FAILED, BAD_INPUT, NOT_CONVERGED, INTERRUPTED = 1, 2, 3, 130
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command, and return its exit code."""
     options = build_parser().parse_args(argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a cluster's locale may be ASCII
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("always", ModgirtWarning)

@@ -80,7 +80,7 @@ def report(options: Namespace) -> None:
 
 
 def _check_output(options: Namespace) -> None:
-    """Refuse now, and not after an hour of sampling, a file that cannot or should not be written."""
+    """Refuse now, and not after an hour of sampling, a file that must not be written."""
     if options.output is None:
         return
     output, given = Path(options.output).expanduser().resolve(), vars(options)

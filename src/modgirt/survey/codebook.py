@@ -2,6 +2,7 @@
 
 import os
 import re
+import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from difflib import get_close_matches
@@ -9,7 +10,7 @@ from typing import Any
 
 import pandas as pd
 
-from modgirt.errors import ModgirtError, listing, unknown
+from modgirt.errors import ModgirtError, ModgirtWarning, listing, unknown
 from modgirt.survey.frames import as_code, as_frame, is_number, plain
 from modgirt.survey.limits import MOST_ANSWERS
 
@@ -77,10 +78,18 @@ def _rows(codebook: Any) -> list[tuple[Any, dict[str, Any]]]:
             f"The codebook needs a column 'item', but has {listing(frame.columns)}. "
             "draft_codebook(data) writes one to start from."
         )
+    others = [name for name in frame.columns if name not in ("item", "notes", *FIELDS)]
+    for name in others:
+        if get_close_matches(name, FIELDS, cutoff=0.75):
+            raise ModgirtError(f"In the codebook: {unknown('field', name, FIELDS)}")
+    if others:
+        message = f"The codebook's columns {listing(others)} are not used; {listing(FIELDS)} are."
+        warnings.warn(message, ModgirtWarning, stacklevel=2)
+    frame = as_frame(frame, "codebook=").drop(columns=["notes", *others], errors="ignore")
+    if frame.empty:
+        raise ModgirtError("The codebook has no rows. Give it one for each item, or leave it out.")
     rows = []
-    for fields in (
-        as_frame(frame, "codebook=").drop(columns="notes", errors="ignore").to_dict("records")
-    ):
+    for fields in frame.to_dict("records"):
         name = plain(fields.pop("item"))
         if name is not None:
             rows.append((name, fields))

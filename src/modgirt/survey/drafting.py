@@ -81,7 +81,7 @@ def draft_codebook(
                 f"{name!r} has {len(found[name].values):,} different values, and an item has "
                 f"from 2 to {MOST_ANSWERS}."
             )
-    return pd.DataFrame(drafts, columns=_COLUMNS).fillna("")
+    return pd.DataFrame(drafts, columns=_COLUMNS)
 
 
 def _draft(name: str, found: Found) -> dict[str, str] | None:
@@ -110,12 +110,15 @@ def _draft(name: str, found: Found) -> dict[str, str] | None:
     elif found.order is None:
         between = (c for c in labels if is_number(c) and answers[0] < c < answers[-1])
         offered = (c for c in between if c not in dropped and not says_no_opinion(labels[c]))
-        answers = sorted({*answers, *offered})
+        scale = sorted({*answers, *offered})
+        answers = scale if len(scale) <= MOST_ANSWERS else answers
     return {
         "item": name,
         "label": kept.get("label") or "",
         "answers": _written(answers, labels),
         "missing": _written([*dropped, *guessed], labels),
+        "reverse": "",
+        "domain": "",
         "notes": " ".join(notes),
     }
 

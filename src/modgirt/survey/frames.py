@@ -2,7 +2,8 @@
 
 import json
 import re
-from collections.abc import Mapping, Sequence
+import unicodedata
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -62,7 +63,7 @@ def plain(value: Any) -> Any:
     if isinstance(value, np.generic):
         value = value.item()
     if isinstance(value, str):
-        return value.strip() or None
+        return unicodedata.normalize("NFC", value).replace("\u00a0", " ").strip() or None
     if pd.api.types.is_scalar(value) and pd.isna(value):
         return None
     return int(value) if isinstance(value, float) and value.is_integer() else value
@@ -84,6 +85,18 @@ def natural_order(value: Any) -> tuple[Any, ...]:
         return (0, value)
     parts = re.split(r"(\d{1,18})", str(value))
     return (1, [int(part) if i % 2 else part for i, part in enumerate(parts)], str(value))
+
+
+def look_alikes(kind: str, names: Iterable[Any]) -> list[str]:
+    """A note on names that differ only in case, spacing or a final full stop, if there are any."""
+    spellings: dict[str, list[str]] = {}
+    for name in dict.fromkeys(map(str, names)):
+        folded = "".join(unicodedata.normalize("NFKC", name).casefold().split()).rstrip(".")
+        spellings.setdefault(folded, []).append(name)
+    alike = [name for same in spellings.values() if len(same) > 1 for name in same]
+    return [
+        f"These {kind} are spelt almost alike, but count as different: {listing(alike)}."
+    ] * bool(alike)
 
 
 def levels_of(column: pd.Series, *, numeric: bool = False) -> Levels:
@@ -129,8 +142,12 @@ def combine(codes: Sequence[NDArray[np.int64]], size: int) -> tuple[NDArray[np.i
         if bound * width >= 2**62:
             key, bound = pd.factorize(key)[0], size
         key, bound = key * width + code, bound * width
-    number, distinct = pd.factorize(key)
-    example = np.empty(len(distinct), dtype=np.int64)
+    if bound <= 4 * size:  # a table of every key is then quicker than hashing
+        rank = np.cumsum(np.bincount(key, minlength=bound) > 0) - 1
+        number = rank[key]
+    else:
+        number = pd.factorize(key)[0]
+    example = np.empty(number.max(initial=-1) + 1, dtype=np.int64)
     example[number] = np.arange(size)
     return number, example
 

@@ -8,7 +8,15 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from modgirt.errors import ModgirtError, listing, unknown
-from modgirt.survey.frames import Levels, as_frame, combine, is_number, levels_of, natural_order
+from modgirt.survey.frames import (
+    Levels,
+    as_frame,
+    combine,
+    is_number,
+    levels_of,
+    look_alikes,
+    natural_order,
+)
 from modgirt.survey.limits import MOST_FRACTIONAL_LEVELS, MOST_GROUP_PERIODS
 
 
@@ -99,12 +107,8 @@ def doubtful_levels(groups: pd.DataFrame) -> list[str]:
         levels = pd.Series(groups[name].unique()).astype(str)
         if (levels == "NA").any():
             notes.append(
-                f"'NA' counts as a level of {name!r}. If it means missing, say so in the codebook: {{{name!r}: {{'missing': ['NA']}}}}."
+                f"'NA' counts as a level of {name!r}. If it means missing, say so in the "
+                f"codebook: {{{name!r}: {{'missing': ['NA']}}}}."
             )
-        alike = levels[levels.str.casefold().str.split().str.join("").duplicated(keep=False)]
-        if len(alike):
-            notes.append(
-                f"Levels of {name!r} that differ only in case or spacing count as different "
-                f"groups: {listing(alike)}."
-            )
+        notes += look_alikes(f"levels of {name!r}", levels)
     return notes

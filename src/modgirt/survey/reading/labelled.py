@@ -67,7 +67,8 @@ def read_stat(file: Path, encoding: str | None) -> tuple[pd.DataFrame, dict[str,
     columns = {}
     for name in frame.columns:
         values = meta.variable_value_labels.get(name, {})
-        missing = [(span["lo"], span["hi"]) for span in meta.missing_ranges.get(name, [])]
+        spans: list[Any] = meta.missing_ranges.get(name, [])
+        missing = [(span["lo"], span["hi"]) for span in spans]
         if kind == ".dta":
             values = {f".{c}" if isinstance(c, str) else c: text for c, text in values.items()}
             missing = [(code, code) for code in values if isinstance(code, str)]

@@ -94,7 +94,8 @@ def read_workbook(file: Path, sheet: str | None, having: str | None = None) -> p
         if sheet is not None and sheet not in book.sheet_names:
             raise unknown("sheet", sheet, book.sheet_names)
         names = book.sheet_names if sheet is None else [sheet]
-        grids = {name: _grid(book.get_sheet_by_name(name)) for name in names}
+        merged = file.suffix.lower() != ".ods"
+        grids = {n: _grid(book.get_sheet_by_name(n, load_merged_cells=merged)) for n in names}
     tables = {name: rows for name, rows in grids.items() if len(rows) > 1 and len(rows[0]) > 1}
     headers = {name: _header_row(rows[:_SAMPLE]) for name, rows in tables.items()}
     if having is not None and len(tables) > 1:
