@@ -118,7 +118,7 @@ def _check_labels(syntax: Syntax, factors: list[str], items: list[str], columns:
             term = ":".join(statement.right)
             wanted = replace(statement, right=(f"{label} + {term} + {label}:{term}",))
             raise ModgirtError(
-                f"'{label}*{term}' is ambiguous: in lavaan's syntax it labels the effect of {term}, "
+                f"'{label}*{term}' is ambiguous: in lavaan it labels the effect of {term}, "
                 f"and in an R formula it is an interaction. For the interaction write "
                 f"'{wanted.name}'. For a label, choose a name that is not a variable."
             )
