@@ -140,3 +140,12 @@ print(json.dumps({"key": key, "modules": list(sys.modules)}))
     assert {"Côte d'Ivoire", "NA"} <= set(output["key"])
     assert not {"pymc", "pytensor", "numba", "matplotlib.pyplot"} & set(output["modules"])
     assert "Côte d'Ivoire" in Page((tmp_path / "fit.html").read_text(encoding="utf-8")).text
+
+
+@pytest.mark.parametrize(("paths", "n_figures"), [("", 1), ("y ~ 0.5*x + 0.3*x:x", 3)])
+def test_an_sem(paths, n_figures, tmp_path):
+    simulation = modgirt.simulate_sem(f"x =~ a1..a3; y =~ b1..b3; {paths}", n_people=200, seed=1)
+    page = written(simulation.model().fit(method="approximate", seed=1), tmp_path)
+    assert "2 factors, measured by the answers of 200 people to 6 items" in page.text
+    assert ("Standardised paths" in page.text) == bool(paths)
+    assert page.tags["img"] == n_figures

@@ -218,7 +218,9 @@ def _differences(
     draws: xr.DataArray, name: str, coordinate: str, baseline: object, ci_prob: float
 ) -> xr.Dataset:
     axis = draws[coordinate].dims[0]
-    codes, levels = pd.factorize(pd.Index(draws[coordinate].values), sort=axis != "period")
+    values = pd.Index(draws[coordinate].values)
+    # Names keep the order of the groups, which is that of a categorical column.
+    codes, levels = pd.factorize(values, sort=values.dtype.kind in "iufb")
     base = 0 if baseline is None else position(levels, baseline, name)
     member = codes == np.arange(len(levels))[:, None]
     weight = member / member.sum(axis=1, keepdims=True)

@@ -29,7 +29,7 @@ MOST_ROWS = 1000
 MOST_POINT_NAMES = 50
 
 
-def text(value: object, width: int = 40, lines: int = 1) -> str:
+def text(value: object, width: int = 48, lines: int = 1) -> str:
     """A user's text as a label: folded to fit, and never read as mathematics."""
     whole = " ".join(str(value).split())
     folded = wrap(whole, width)

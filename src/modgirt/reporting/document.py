@@ -1,6 +1,7 @@
 """What the report of a fit holds, section by section."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -18,9 +19,18 @@ from modgirt.results.files import PathLike, replacing
 from modgirt.results.summary import summary
 
 MOST_CURVES = 9
-# Parameters of the model's options, which are few enough to list.
-_GROUP_EXTRAS = ("concentration", "innovation_cov", "lag", "trend_sd", "coefficient", "effect_sd")
-_ITEM_EXTRAS = ("item_shift_sd", "item_scale_sd", "item_drift_sd", "log_spread")
+_OPTION_TABLES = {
+    "concentration": "Concentration of cells (larger is nearer to multinomial)",
+    "innovation_cov": "Covariance of the steps between periods",
+    "coefficient": "Effects of predictors",
+    "effect_sd": "Standard deviations of pooled effects",
+    "lag": "Lag of the residuals",
+    "trend_sd": "Standard deviation of the common trend's steps",
+    "item_shift_sd": "Standard deviations of item shifts",
+    "item_scale_sd": "Standard deviations of items' log scales",
+    "item_drift_sd": "Standard deviation of the steps of item drift",
+    "log_spread": "Log spread of opinion",
+}
 _SEM_TABLES = {
     "path": "Paths",
     "path_std": "Standardised paths",
@@ -96,12 +106,12 @@ def _box(diagnosis: Diagnosis) -> str:
     return markup.paragraph(text, "caution" if diagnosis.advice else "good")
 
 
-def _figure(caption: str, draw: Callable[[Figure], object], rows: int = 0) -> str:
+def _figure(caption: str, draw: Callable[..., object], rows: int = 0) -> str:
     """Draw on a Figure of our own, so that no window opens and pyplot holds nothing."""
     if rows > MOST_ROWS:
         return markup.paragraph(f"Left out, at {rows:,} rows: {caption}", "note")
     figure = Figure()
-    draw(figure)
+    draw(ax=figure)
     return markup.picture(figure, caption)
 
 
@@ -141,7 +151,7 @@ def _results(idata: xr.DataTree, ci_prob: float) -> Iterator[str]:
     strength = (posterior["loading"].mean(["chain", "draw"]) ** 2).sum("dimension").to_series()
     strongest = list(strength.nlargest(MOST_CURVES).index)
     yield _figure(
-        f"Response curves of {len(strongest)} of the {n_items} items, the strongest first.",
+        f"Response curves, the strongest item first ({len(strongest)} of {n_items} shown).",
         lambda ax: plot.item_curves(idata, items=strongest, ci_prob=ci_prob, ax=ax),
     )
     tables = {"loading": "Loadings", "cutpoint": "Cutpoints", "ideal_point": "Ideal points"}
@@ -149,14 +159,17 @@ def _results(idata: xr.DataTree, ci_prob: float) -> Iterator[str]:
         tables["correlation"] = "Correlations between dimensions"
     if "item_shift" in posterior:
         tables["item_bias"] = "Item bias, the clearest first"
-    tables |= {name: name for name in (*_GROUP_EXTRAS, *_ITEM_EXTRAS) if name in posterior}
+    tables |= {name: caption for name, caption in _OPTION_TABLES.items() if name in posterior}
     yield from _tables(idata, tables, ci_prob)
 
 
 def _sem_results(idata: xr.DataTree, ci_prob: float) -> Iterator[str]:
     posterior = identified_draws(idata)
     if "path" in posterior:
-        yield _figure("Paths.", lambda ax: plot.paths(idata, ci_prob=ci_prob, ax=ax))
+        yield _figure("Standardised paths.", partial(plot.paths, idata, ci_prob=ci_prob))
+        for term in [str(term) for term in posterior["term"].values if ":" in term]:
+            draw = partial(plot.interaction, idata, term, ci_prob=ci_prob)
+            yield _figure(f"The interaction {term}.", draw)
     yield _figure(
         "Standardised loadings.",
         lambda ax: plot.loadings(idata, ci_prob=ci_prob, ax=ax),
