@@ -88,9 +88,7 @@ def replicate(name, folder, output, cores):
     varimax = modgirt.identify(static, anchors=ANCHORS)
     return {
         "2004 converged": verdict(static),
-        "2004 loadings, rotated to the individual ones: r (from, to)": correlations(
-            turned, reference
-        ),
+        "2004 loadings, rotated to the reference: r (from, to)": correlations(turned, reference),
         "2004 loadings, varimax: r (from, to)": correlations(varimax, reference),
         "1986-2011 converged": verdict(dynamic),
         **findings(by_income),

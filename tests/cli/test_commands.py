@@ -40,7 +40,7 @@ def test_every_option_of_a_model_and_of_a_fit_has_a_flag():
 
 
 def test_flags_reach_the_model(folder):
-    pd.DataFrame({"region": ["East"], "sex": "f"}).to_csv("census.csv")
+    pd.DataFrame({"region": ["East", "West"], "sex": "f"}).to_csv("census.csv")
     regions = pd.DataFrame({"region": ["East", "Nord", "Süd", "West"], "income": [1, 4, 2, 3]})
     regions.to_csv("regions.csv", index=False)
     polls = {"item": "old", "region": "West", "sex": "f", "when": [1999, 2000], "yes": 40, "n": 900}

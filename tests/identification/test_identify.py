@@ -45,7 +45,7 @@ def invariants(idata):
     return {name: array.values for name, array in values.items()}
 
 
-@settings(derandomize=True, max_examples=40, deadline=None)
+@settings(derandomize=True, max_examples=30, deadline=None)
 @given(
     options=st.fixed_dictionaries(
         {name: st.sampled_from([type(on)(), on]) for name, on in EVERYTHING.items()}

@@ -154,7 +154,7 @@ def test_a_population_adds_groups_without_cells():
     survey = tabulate(WIDE, wide_survey(), population=census)
     assert list(survey.groups.index[~survey.surveyed.any(axis=0)]) == ["East, f"]
     assert len(survey.groups) == 7
-    with pytest.raises(ModgirtError, match="Code their levels alike"):
+    with pytest.warns(ModgirtWarning, match="Are the levels coded alike"):
         tabulate(WIDE, wide_survey(), population=census.assign(sex="female"))
     with pytest.raises(ModgirtError, match="'sex' has numbers in one table and text in another"):
         tabulate(WIDE, wide_survey(), population=census.assign(sex=1))

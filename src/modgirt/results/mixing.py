@@ -25,9 +25,9 @@ def rhat_and_ess(draws: NDArray[Any]) -> tuple[Floats, Floats]:
         n = 2 * n_chains * half
         scores = _normal_scores(np.arange(n), n)
         flat = draws.reshape(n_chains, n_draws, size)
-        for part in chunks(size, 4 * n):
+        for part in chunks(size, 8 * n):
             halves = np.concatenate([flat[:, :half, part], flat[:, -half:, part]]).reshape(n, -1)
-            rhat[part], ess[part] = _judge(np.ascontiguousarray(halves.T), scores, half)
+            rhat[part], ess[part] = _judge(np.ascontiguousarray(halves.T, float), scores, half)
     return rhat.reshape(shape), ess.reshape(shape)
 
 
@@ -35,10 +35,9 @@ def _judge(values: NDArray[Any], scores: Floats, length: int) -> tuple[Floats, F
     broken = ~np.isfinite(values).all(axis=1)
     values[broken] = 0
     n = values.shape[1]
-    centre = values[:, :1]
-    bulk, ordered = _ranked(values - centre, scores)
-    median = centre + (ordered[:, n // 2 - 1 : n // 2] + ordered[:, n // 2 : n // 2 + 1]) / 2
-    tails, _ = _ranked(np.abs(values - median), scores)
+    bulk, ordered = _ranked(values, scores)
+    values -= (ordered[:, n // 2 - 1 : n // 2] + ordered[:, n // 2 : n // 2 + 1]) / 2
+    tails, _ = _ranked(np.abs(values, out=values), scores)
     bulk, tails = (z.reshape(len(values), -1, length) for z in (bulk, tails))
     with np.errstate(divide="ignore", invalid="ignore"):
         rhat, ess = np.fmax(_rhat(bulk), _rhat(tails)), _ess(bulk)
@@ -55,29 +54,24 @@ def _normal_scores(ranks: NDArray[Any], n: int) -> Floats:
 def _ranked(values: NDArray[Any], scores: Floats) -> tuple[Floats, Floats]:
     """Normal scores of each row's ranks, and the row sorted.
 
-    Sorting integers that hold a value's bits above its position is faster than argsort.
+    Each value carries its position in its last bits, since sorting is faster than argsort.
     """
-    keys = np.empty(values.shape, np.int64)
-    bits = values.astype(np.float32).view(np.int32)
-    np.left_shift(_flip_negatives(bits), 32, out=keys, dtype=np.int64)
+    mask = (1 << values.size.bit_length()) - 1
+    keys = values.view(np.int64) & ~mask
     keys |= np.arange(values.size).reshape(values.shape)
-    keys.sort(axis=1)
-    ordered = _flip_negatives((keys >> 32).astype(np.int32)).view(np.float32)
-    keys &= 0xFFFFFFFF
+    keys.view(float).sort(axis=1)
+    positions = keys & mask
+    keys ^= positions
+    ordered = keys.view(float)
     ranked = np.empty(values.shape, np.float32)
-    ranked.reshape(-1)[keys] = scores
+    ranked.reshape(-1)[positions] = scores
     # A few ties may fall in any order. Many mean a stuck chain, which needs their mean rank.
-    ties = np.count_nonzero(ordered[:, 1:] == ordered[:, :-1], axis=1)
+    ties = (ordered[:, 1:] == ordered[:, :-1]).sum(axis=1, dtype=np.int32)
     for row in np.flatnonzero(ties > len(scores) // 10):
         _, run, count = np.unique(ordered[row], return_inverse=True, return_counts=True)
         middle = np.cumsum(count) - (count + 1) / 2
-        ranked.reshape(-1)[keys[row]] = _normal_scores(middle, len(scores))[run]
+        ranked.reshape(-1)[positions[row]] = _normal_scores(middle, len(scores))[run]
     return ranked, ordered
-
-
-def _flip_negatives(bits: NDArray[np.int32]) -> NDArray[np.int32]:
-    """Make the bits of floats sort as the floats do. This is its own inverse."""
-    return bits ^ ((bits >> 31) & 0x7FFFFFFF)
 
 
 def _rhat(chains: Floats) -> Floats:

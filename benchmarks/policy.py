@@ -1,0 +1,64 @@
+"""Three policy domains stacked, in three dimensions, with item bias by country."""
+
+from pathlib import Path
+from time import perf_counter
+
+import harness
+import pandas as pd
+
+import modgirt
+from modgirt.results.convergence import convergence
+
+DOMAINS = ("gayrights", "immigration", "redistribution")
+
+
+def stacked_domains():
+    """The counts, with items named by domain."""
+    tables = [harness.read(f"policy/{name}_counts.csv.gz").assign(domain=name) for name in DOMAINS]
+    counts = pd.concat(tables, ignore_index=True)
+    counts["item"] = counts["domain"] + "_" + counts["item"]
+    nameless = counts["country"].str.fullmatch(r"NA|\d+")
+    print(f"{nameless.sum()} rows are left out, whose country is 'NA' or a number.\n")
+    return counts[~nameless]
+
+
+def main():
+    parser = harness.parser(__doc__)
+    parser.add_argument("--periods", type=int, help="pool this many years (default: none)")
+    parser.add_argument("--save", type=Path, help="keep the fit in this file")
+    arguments = parser.parse_args()
+    counts = stacked_domains()
+    if arguments.smoke:
+        counts = counts[counts["country"].between("S", "T") & counts["year"].between(2008, 2010)]
+
+    began = perf_counter()
+    model = modgirt.Model(
+        "item ~ country | year",
+        counts,
+        response="r",
+        counts="n",
+        codebook=counts[["item", "domain"]].drop_duplicates(),
+        periods=arguments.periods,
+        n_dims=3,
+        item_bias="country",
+    )
+    options = harness.fit_options(arguments) | {"progressbar": not arguments.smoke}
+    idata = model.fit(cores=arguments.cores, seed=arguments.seed, **options)
+    minutes, survey = (perf_counter() - began) / 60, model.specification.survey
+    row = {
+        "Countries": len(survey.groups),
+        "Periods": survey.n_periods,
+        "Items": len(survey.items),
+        "Cells": f"{len(survey.counts):,}",
+        "Draws": f"{idata['posterior'].sizes['chain']} x {idata['posterior'].sizes['draw']:,}",
+        "Minutes": f"{minutes:.1f}",
+        "Peak memory (GB)": f"{harness.peak_gigabytes():.1f}",
+        "Fit": harness.verdict(convergence(idata)),
+    }
+    harness.show([row], arguments)
+    if arguments.save:
+        modgirt.save(idata, arguments.save)
+
+
+if __name__ == "__main__":
+    main()
