@@ -1,8 +1,12 @@
 """From a specification to an identified fit: pilot, sampling, labels, identification, verdict."""
 
+from __future__ import annotations
+
 import warnings
+from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import xarray as xr
 from threadpoolctl import threadpool_limits
@@ -10,11 +14,18 @@ from threadpoolctl import threadpool_limits
 from modgirt.errors import ModgirtError, ModgirtWarning
 from modgirt.identification.identify import identify as identified
 from modgirt.identification.unidentified import unidentified
-from modgirt.results.convergence import warn_if_unconverged
+from modgirt.results.convergence import Convergence, convergence, warn_if_unconverged
 from modgirt.results.tree import assemble
 from modgirt.sampling import Progress, Settings, draw
 from modgirt.sampling.recorder import forecast
 from modgirt.specification import Specification
+
+if TYPE_CHECKING:
+    from modgirt.density.guess import Guess
+
+# A run is repeated only if its gradients times its terms come to less: about 15 s of one core.
+# Counting work and not seconds lets a seed give the same fit on every machine.
+_CHEAP = 3.5e9
 
 
 def fit(
@@ -23,21 +34,37 @@ def fit(
     """Fit a group model. The options are those of `Model.fit`."""
     settings, progress = Settings.choose(**options), Progress(progressbar)
     forecast(specification.values_a_draw, settings)
-    tree = _sample(specification, settings, progress)
+    sample, guess = _sampler(specification, progress)
+    if options.get("target_accept") is None:
+        settings = replace(settings, target_accept=_target_accept(specification, guess))
+    may_repeat = all(options.get(name) is None for name in ("draws", "tune", "target_accept"))
+    while True:
+        tree = sample(settings)
+        may_repeat = may_repeat and _is_cheap(specification, tree)
+        if not identify and not may_repeat:
+            break
+        progress.stage("Identifying the draws and checking convergence.")
+        try:
+            result = identified(tree)
+        except (ModgirtError, MemoryError) as error:
+            message = f"The draws are returned as sampled, because identifying them failed. {error}"
+            warnings.warn(message, ModgirtWarning, stacklevel=3)
+            return tree
+        verdict = convergence(result)
+        if not (verdict.problems and may_repeat):
+            break
+        progress.stage("That run has not converged. Making a longer and more careful one.")
+        settings, may_repeat = _more_careful(settings, verdict), False
     if not identify:
         return unidentified(tree, "first" if specification.whitened else "pooled", settings.seed)
-    progress.stage("Identifying the draws and checking convergence.")
-    try:
-        tree = identified(tree)
-    except (ModgirtError, MemoryError) as error:
-        message = f"The draws are returned as sampled, because identifying them failed. {error}"
-        warnings.warn(message, ModgirtWarning, stacklevel=3)
-        return tree
-    warn_if_unconverged(tree)
-    return tree
+    warn_if_unconverged(verdict)
+    return result
 
 
-def _sample(specification: Specification, settings: Settings, progress: Progress) -> xr.DataTree:
+def _sampler(
+    specification: Specification, progress: Progress
+) -> tuple[Callable[[Settings], xr.DataTree], Guess]:
+    """Run the pilot. Returns a function that samples, and what the pilot found."""
     with progress.waiting("Finding the posterior. A new kind of model is first compiled, once."):
         from modgirt.density.posterior import Posterior
         from modgirt.density.variables import unstandardised
@@ -47,10 +74,42 @@ def _sample(specification: Specification, settings: Settings, progress: Progress
         # The matrices are small, so threads would only compete, and make sums irreproducible.
         with threadpool_limits(1):
             guess, whitening = refine(specification, first_guess(specification))
-    with threadpool_limits(1):
-        make_target = partial(Posterior, specification, guess, whitening)
-        draws, statistics, run = draw(make_target, settings, progress)
-    draws |= unstandardised(specification, draws)
-    if specification.layered:
-        draws["communality"] = guess.communality
-    return assemble(specification, draws, statistics, run)
+
+    def sample(settings: Settings) -> xr.DataTree:
+        with threadpool_limits(1):
+            make_target = partial(Posterior, specification, guess, whitening)
+            draws, statistics, run = draw(make_target, settings, progress)
+        draws |= unstandardised(specification, draws)
+        if specification.layered:
+            draws["communality"] = guess.communality
+        return assemble(specification, draws, statistics, run)
+
+    return sample, guess
+
+
+def _target_accept(specification: Specification, guess: Guess) -> float:
+    """The less the data say, the more the curvature varies, and the smaller steps must be."""
+    loose = not specification.layered and guess.squashed.mean() > 0.75
+    if loose or guess.strong < specification.n_dims:
+        return 0.95
+    return 0.9 if specification.survey.surveyed.sum() < 300 else 0.8
+
+
+def _is_cheap(specification: Specification, tree: xr.DataTree) -> bool:
+    if "sample_stats" not in tree:
+        return False
+    survey = specification.survey
+    terms = survey.n_answers[survey.cell_item].sum() + 4 * specification.values_a_draw
+    return bool(tree["sample_stats"]["n_steps"].sum() * float(terms) < _CHEAP)
+
+
+def _more_careful(settings: Settings, verdict: Convergence) -> Settings:
+    """Three times the draws, thinned to the same number, and smaller steps if any diverged."""
+    shortfall = (1 - settings.target_accept) / (5 if verdict.divergences else 1)
+    return replace(
+        settings,
+        draws=3 * settings.draws,
+        thin=3 * settings.thin,
+        tune=3 * settings.tune,
+        target_accept=round(1 - shortfall, 3),
+    )

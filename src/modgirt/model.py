@@ -174,7 +174,7 @@ class Model:
         method: Method = "nuts",
         thin: int = 1,
         dtype: Precision = "float64",
-        target_accept: float = 0.8,
+        target_accept: float | None = None,
         progressbar: bool = True,
         identify: bool = True,
         **misspelt: Never,
@@ -195,7 +195,9 @@ class Model:
         thin, dtype
             Store only every ``thin``-th draw, or in ``"float32"``, to save memory.
         target_accept
-            Raise it towards one if draws diverge.
+            Nearer one gives smaller steps. By default it is 0.8 to 0.95, higher for weaker data.
+            If this, ``draws`` and ``tune`` are all left out, a quick run that fails to converge is
+            replaced by one that is longer and more careful.
         progressbar
             Report progress on standard error.
         identify

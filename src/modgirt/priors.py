@@ -36,7 +36,7 @@ class Priors:
 
     Examples
     --------
-    >>> Priors(innovation_scale=0.3).innovation_scale
+    >>> modgirt.Priors(innovation_scale=0.3).innovation_scale
     0.3
     """
 

@@ -133,12 +133,11 @@ def kept_off(x, own, loading):
     return x - own @ np.linalg.inv(own.T @ own + ridge) @ own.T @ x
 
 
-def test_item_bias_is_centred_and_kept_off_the_loadings(everything):
+def test_item_bias_is_kept_off_the_loadings(everything):
     spec, _, v = everything
     pairs = spec.bias_pairs[0]
     for name, sd in [("item_log_scale", "item_scale_sd"), ("item_shift", "item_shift_sd")]:
         table = pairs.assign(x=v[sd][pairs["variable"]] * v[f"{name}_raw"])
-        table["x"] -= table.groupby(["variable", "item"])["x"].transform("mean")
         for _, level in table.groupby(["variable", "level"]):
             x = level["x"].to_numpy()
             if name == "item_shift":

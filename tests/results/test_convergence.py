@@ -42,7 +42,7 @@ def test_case_16_chains_equal_up_to_a_flip_and_a_swap_raise_no_warning():
         values[1] = values[1][..., ::-1] * [1, -1]
     assert not convergence(fit).converged
     with warnings.catch_warnings(action="error"):
-        warn_if_unconverged(identify(fit))
+        warn_if_unconverged(convergence(identify(fit)))
     assert diagnose(identify(fit)).chains["mode"].tolist() == [1, 1]
 
 
@@ -50,7 +50,7 @@ def test_case_16_chains_that_truly_differ_warn():
     fit = synthetic_fit(chains=3)
     fit["posterior"]["loading"].values[2, :, 0] = fit["posterior"]["loading"].values[2, :, 1]
     with pytest.warns(ModgirtWarning, match=r"not converged.*chains disagree: R-hat is 1\.\d+ for"):
-        warn_if_unconverged(identify(fit))
+        warn_if_unconverged(convergence(identify(fit)))
     found = diagnose(identify(fit), draws=20)
     assert found.chains["mode"].tolist() == [1, 1, 2]
     assert "different modes" in str(found)
@@ -60,7 +60,7 @@ def test_few_draws_and_divergences_are_named():
     fit = synthetic_fit(draws=100)
     fit["sample_stats"]["diverging"].values[0, :3] = True
     with pytest.warns(ModgirtWarning, match=r"too few.*Try draws=\d+.*3 of 200 draws diverged"):
-        warn_if_unconverged(fit)
+        warn_if_unconverged(convergence(fit))
     assert not convergence(synthetic_fit(draws=3)).converged
 
 
@@ -77,7 +77,7 @@ def test_a_long_run_is_held_to_the_stricter_rule():
 def test_an_approximation_gets_no_verdict():
     fit = synthetic_fit(method="approximate", chains=1, draws=50)
     with warnings.catch_warnings(action="error"):
-        warn_if_unconverged(fit)
+        warn_if_unconverged(convergence(fit))
     found = diagnose(fit, draws=20)
     assert found.converged is None
     assert "approximation" in found.advice[0]

@@ -1,4 +1,5 @@
 import _thread
+import signal
 import threading
 
 import numpy as np
@@ -51,7 +52,10 @@ def test_a_seed_reproduces_a_thinned_run(runs, sampler):
 
 
 @pytest.mark.parametrize("sampler", SAMPLERS)
-def test_ctrl_c_returns_nothing(sampler):
+def test_ctrl_c_returns_nothing(sampler, request):
+    # A process started in the background ignores the signal.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     pressed = threading.Event()
 
     class Interrupted(Normal):

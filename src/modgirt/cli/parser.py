@@ -148,7 +148,7 @@ def _add_sampling(parser: ArgumentParser) -> None:
     group.add_argument("--method", choices=["nuts", "approximate"], default="nuts")
     group.add_argument("--thin", type=int, default=1, help="store only every THIN-th draw")
     group.add_argument("--dtype", choices=["float64", "float32"], default="float64")
-    group.add_argument("--target-accept", type=float, default=0.8, help="raise it if draws diverge")
+    group.add_argument("--target-accept", type=float, help="raise it if draws diverge")
     group.add_argument(
         "--progressbar", action=BooleanOptionalAction, default=True, help="on standard error"
     )

@@ -2,6 +2,5 @@
 
 Each file is one component: a named tuple of arrays, a function that builds it, and its forward
 and backward passes, which `build` records on the tape to be compiled. `posterior.py` builds them
-in order.
- docs/sampler.md has the reasoning.
+in order. docs/sampler.md has the reasoning.
 """

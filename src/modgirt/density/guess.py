@@ -25,6 +25,8 @@ class Guess:
         How many leading dimensions the data determine well enough to pin.
     squashed
         The items whose loadings are so loose that Sigma may press on them (see `items.py`).
+    scant
+        Whether the answers are so few that the priors dominate. No dimension is then pinned.
     within
         The layer's fixed loadings and item weights, if it is on.
     """
@@ -34,6 +36,7 @@ class Guess:
     cut_weight: Floats
     strong: int
     squashed: NDArray[np.bool_]
+    scant: bool
     within: tuple[Floats, Floats] | None
 
     def value(self, name: str, *shape: int) -> Floats:

@@ -7,6 +7,8 @@ a wall at r = 1, which two changes of variable put out of reach:
   is smooth, and tends to the largest term, so every Sigma inside the wall can be reached.
 - A loosely measured ("squashed") item has b = u / (1 + (u' Sigma u)^2)^(1/4). Like beta, u has no
   wall, and such items would otherwise crowd into a thin shell against it.
+
+With so few answers that the priors dominate, the paper's own beta and alpha are sampled instead.
 """
 
 import math
@@ -53,6 +55,8 @@ def build(tape: Tape, spec: Specification, guess: Guess) -> Items:
         free, sign = spec.constraints.free, spec.constraints.sign.astype(float)
         loading = np.where(sign == 0, loading, sign * abs(loading))
     start, cuts = np.cumsum([0, *(survey.n_answers - 1)]), guess.values["cutpoint"]
+    if guess.scant and "raw_cuts" in guess.values:
+        cuts = cuts / np.repeat(np.sqrt(guess.values["slack"]), survey.n_answers - 1)
     raw_cuts = np.log(np.maximum(np.diff(cuts, prepend=0), 1e-12))
     raw_cuts[start[:-1]] = np.add.reduceat(guess.cut_weight * cuts, start[:-1])
     weight = np.bincount(survey.cell_item, guess.information[0, 0], len(survey.items))
@@ -78,6 +82,10 @@ def build(tape: Tape, spec: Specification, guess: Guess) -> Items:
 
 def build_within(tape: Tape, guess: Guess, items: Items, raw: Node) -> Node:
     """Returns Sigma."""
+    if guess.scant:
+        tape.nodes["within_cov"] = raw
+        tape.record(forward_standardise, backward_standardise, items, raw)
+        return raw
     value, shape = tape.node("within_cov", np.zeros(raw.shape[1:])), items.sign.shape
     within = Within(raw, value, guess.squashed.astype(float), np.zeros(shape), np.zeros(shape[0]))
     tape.record(forward_within, backward_within, within, items)
@@ -173,6 +181,32 @@ def prior(items: Items, frame: Frame) -> float:
             for e in range(strong):
                 loading[1, q, e] += items.pin[q, d] * inverse[e, d]
     return value
+
+
+def forward_standardise(items: Items, within: Node) -> float:
+    """From beta and alpha to b and c. The Jacobian undoes the one in `prior`."""
+    value = 0.0
+    for q in range(len(items.sign)):
+        b, cuts = items.loading[0, q], items.cuts[0, items.cut_start[q] : items.cut_start[q + 1]]
+        slack = items.slack[0, q] = 1 / (1 + quadratic(within[0], b))
+        for values in (b, cuts):
+            for k in range(len(values)):
+                values[k] *= math.sqrt(slack)
+        value += (items.n_free[q] + len(cuts) + 2) / 2 * math.log(slack)
+    return value
+
+
+def backward_standardise(items: Items, within: Node) -> None:
+    for q in range(len(items.sign)):
+        first, stop, slack = items.cut_start[q], items.cut_start[q + 1], items.slack[0, q]
+        by_log_slack = slack * items.slack[1, q] + (items.n_free[q] + stop - first + 2) / 2
+        for node in (items.loading[:, q], items.cuts[:, first:stop]):
+            for k in range(node.shape[1]):
+                by_log_slack += node[0, k] * node[1, k] / 2
+        _quadratic_backward(within, items.loading[0, q], -by_log_slack, items.loading[1, q])
+        for node in (items.loading[:, q], items.cuts[:, first:stop]):
+            for k in range(node.shape[1]):
+                node[1, k] *= math.sqrt(slack)
 
 
 @kernel

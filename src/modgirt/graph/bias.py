@@ -12,10 +12,7 @@ from modgirt.specification import Specification
 def item_bias(
     spec: Specification, loading: TensorVariable
 ) -> tuple[TensorVariable, TensorVariable]:
-    """Each cell's shift and log scale, summed over the variables.
-
-    Both average zero over an item's levels, which leaves the item's own parameters alone.
-    """
+    """Each cell's shift and log scale, summed over the variables."""
     pairs, pair_of_cell = spec.bias_pairs
     model = pm.modelcontext(None)
     model.add_coords({"bias": np.arange(len(pairs)), "bias_by": spec.item_bias})
@@ -23,26 +20,18 @@ def item_bias(
     scale_sd = pm.HalfNormal("item_scale_sd", spec.priors.item_scale, dims="bias_by")
     variable = pairs["variable"].to_numpy()
     raw_shift = shift_sd[variable] * pm.Normal("item_shift_raw", dims="bias")
-    raw_scale = scale_sd[variable] * pm.Normal("item_log_scale_raw", dims="bias")
+    log_scale = scale_sd[variable] * pm.Normal("item_log_scale_raw", dims="bias")
 
-    shifts, log_scales = [], []
+    shifts = []
     for _, own in pairs.groupby("variable"):
         at, rows = (own["level"].to_numpy(), own["item"].to_numpy()), own.index.to_numpy()
         seen = np.zeros((at[0].max() + 1, len(spec.survey.items)), dtype=bool)
         seen[at] = True
-        shift, log_scale = (
-            centred(pt.zeros(seen.shape)[at].set(raw[rows]), seen) for raw in (raw_shift, raw_scale)
-        )
+        shift = pt.zeros(seen.shape)[at].set(raw_shift[rows])
         shifts.append(off_loadings(shift, seen, loading)[at])
-        log_scales.append(log_scale[at])
     shift = pm.Deterministic("item_shift", pt.concatenate(shifts), dims="bias")
-    log_scale = pm.Deterministic("item_log_scale", pt.concatenate(log_scales), dims="bias")
+    log_scale = pm.Deterministic("item_log_scale", log_scale, dims="bias")
     return shift[pair_of_cell].sum(axis=0), log_scale[pair_of_cell].sum(axis=0)
-
-
-def centred(values: TensorVariable, seen: NDArray[np.bool_]) -> TensorVariable:
-    """Subtract from each column its mean over the rows in which it is seen."""
-    return values - (values * seen).sum(axis=0) / np.maximum(seen.sum(axis=0), 1)
 
 
 def off_loadings(

@@ -5,7 +5,7 @@ import pymc as pm
 import pytensor.tensor as pt
 from pytensor.tensor import TensorVariable
 
-from modgirt.graph.bias import centred, off_loadings
+from modgirt.graph.bias import off_loadings
 from modgirt.specification import Specification
 
 
@@ -22,4 +22,5 @@ def item_drift(spec: Specification, loading: TensorVariable) -> TensorVariable:
     sd = pm.HalfNormal("item_drift_sd", spec.priors.item_drift)
     steps = off_loadings(sd * pm.Normal("item_drift_raw", dims=("step", "item")), live, loading)
     path = pt.concatenate([pt.zeros((1, len(survey.items))), steps.cumsum(axis=0)])
-    return pm.Deterministic("item_drift", centred(path, asked), dims=("period", "item"))
+    mean = (path * asked).sum(axis=0) / np.maximum(asked.sum(axis=0), 1)
+    return pm.Deterministic("item_drift", path - mean, dims=("period", "item"))

@@ -120,8 +120,8 @@ def _effects(spec: Specification) -> Iterator[tuple[str, str]]:
 
     priors = spec.priors
     if spec.item_bias:
-        yield pooled("shift_gq", priors.item_shift), "by level; centred, kept off the loadings"
-        yield pooled("stretch_gq", priors.item_scale), "log scale by level; centred"
+        yield pooled("shift_gq", priors.item_shift), "by level; kept off the loadings"
+        yield pooled("stretch_gq", priors.item_scale), "log scale by level"
     if spec.item_drift:
         yield pooled("drift_tq - drift_{t-1,q}", priors.item_drift), "kept off the loadings"
     if spec.spread:

@@ -1,6 +1,6 @@
 """Directions in which the raw item biases meet only their prior.
 
-The bias field expects data to inform each of its entries. But centring and projection remove some
+The bias field expects data to inform each of its entries. But the projection removes some
 combinations before they reach the likelihood, and those need lengthening to the prior's width.
 """
 
@@ -20,24 +20,16 @@ def bias_directions(posterior: Posterior, guess: Guess) -> list[tuple[Ints, Floa
         return []
     coordinate, data = posterior.tape.coordinates["z raw_bias"][0], bias.field.known[0, 0]
     prior = np.exp(-2 * posterior.tape.nodes["log_sd"][0, bias.field.slot[0]])
-    found = []
-
-    def stretch(members: Ints, span: Floats, surviving: Floats) -> None:
-        """``span`` holds the directions, and ``surviving`` what the likelihood sees of them."""
+    loading = guess.values["loading"][:, : guess.strong]
+    whitened = np.linalg.svd(loading, full_matrices=False)[0] * np.sqrt(len(loading))
+    bounds, found = bias.projection.start, []
+    for members in map(np.arange, bounds[:-1], bounds[1:] if guess.strong else []):
+        span, sizes, _ = np.linalg.svd(whitened[bias.projection.item[members]], full_matrices=False)
+        surviving = span / (1 + sizes**2)
         assumed = np.sqrt(prior[members] + data[members])[:, None] * span
         actual = (span.T * prior[members]) @ span + (surviving.T * data[members]) @ surviving
         ratios, mixtures = eigh(actual, assumed.T @ assumed)
         for ratio, unit in zip(ratios, (assumed @ mixtures).T, strict=True):
             if ratio**-0.5 > _WORTH_STRETCHING:
                 found.append((coordinate[members], unit, ratio**-0.5))
-
-    order = np.argsort(bias.family, kind="stable")
-    for members in np.split(order, np.cumsum(np.bincount(bias.family))[:-1]):
-        stretch(members, np.ones((len(members), 1)), np.zeros((len(members), 1)))
-    loading = guess.values["loading"][:, : guess.strong]
-    whitened = np.linalg.svd(loading, full_matrices=False)[0] * np.sqrt(len(loading))
-    bounds = bias.projection.start
-    for members in map(np.arange, bounds[:-1], bounds[1:] if guess.strong else []):
-        span, sizes, _ = np.linalg.svd(whitened[bias.projection.item[members]], full_matrices=False)
-        stretch(members, span, span / (1 + sizes**2))
     return found

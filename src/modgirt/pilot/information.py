@@ -17,17 +17,25 @@ def is_cut(survey: Survey) -> NDArray[np.bool_]:
     return np.arange(survey.counts.shape[1] - 1) < survey.n_answers[:, None] - 1
 
 
+def _bounds(survey: Survey, cuts: Floats, location: Floats, sharpness: Floats) -> Floats:
+    used = is_cut(survey)
+    padded = np.full(used.shape, np.inf)
+    padded[used] = cuts
+    z = (padded[survey.cell_item] - location[:, None]) * sharpness[:, None]
+    return np.clip(z, -_REACH, _REACH)
+
+
+def expected_counts(survey: Survey, cuts: Floats, location: Floats, sharpness: Floats) -> Floats:
+    shares = np.diff(ndtr(_bounds(survey, cuts, location, sharpness)), prepend=0, append=1)
+    return shares * survey.counts.sum(axis=1, keepdims=True)
+
+
 def score_and_information(
     survey: Survey, cuts: Floats, location: Floats, sharpness: Floats
 ) -> tuple[Floats, Floats]:
     """The multinomial score for each cell's location, and the (2, 2, cell) Fisher information
     about its location and log scale. ``sharpness`` is one over the scale."""
-    used = is_cut(survey)
-    padded = np.full(used.shape, np.inf)
-    padded[used] = cuts
-    z = np.clip(
-        (padded[survey.cell_item] - location[:, None]) * sharpness[:, None], -_REACH, _REACH
-    )
+    z = _bounds(survey, cuts, location, sharpness)
     density = np.exp(-0.5 * z * z) / np.sqrt(2 * np.pi)
     p = np.diff(ndtr(z), prepend=0, append=1) + 1e-9
     slopes = -np.diff([density * sharpness[:, None], density * z], prepend=0, append=0)

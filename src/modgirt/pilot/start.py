@@ -13,6 +13,8 @@ from modgirt.survey.table import Pairs, Survey
 _STARTS, _TRIAL_SWEEPS, _AVERAGED_SWEEPS = 3, 20, 15
 # A dimension is pinned if its loadings' direction has a variance under this, in squared radians.
 _LOOSEST_DIRECTION = 0.12
+# The priors dominate when no dimension stands clear and an item has fewer answers than this.
+_SCANT_ANSWERS = 60
 
 
 def _probit_scores(survey: Survey) -> tuple[Floats, Floats, Floats, Floats]:
@@ -115,7 +117,8 @@ def first_guess(spec: Specification) -> Guess:
         "dispersion": np.sqrt(0.6 * fit.noise + 1e-4),
     }
     squashed = (looseness > gap) & (looseness > 0.06)
-    return Guess(values, information, cut_weight, strong, squashed, within)
+    scant = not strong and survey.counts.sum() < _SCANT_ANSWERS * len(survey.items)
+    return Guess(values, information, cut_weight, strong, squashed, bool(scant), within)
 
 
 def within_loadings(spec: Specification) -> tuple[Floats, Floats]:

@@ -8,16 +8,15 @@ from modgirt.density.guess import Guess
 from modgirt.density.posterior import Posterior
 from modgirt.density.tape import Links
 from modgirt.kernel.compiling import Floats, Ints
-from modgirt.kernel.stretch import Stretch
 from modgirt.pilot.bias import bias_directions
 from modgirt.sampling.curvature import Gradient, block_hessians, inverse_root
 
-_SHARED = ("log_sd", "logit_lag", "log residual_cov", "log innovation_cov", "log raw_within")
+VARIANCES = ("log_sd", "logit_lag", "log residual_cov", "log innovation_cov", "log raw_within")
 _EFFECTS = ("z evolving", "z constant")
 _LARGEST_BLOCK = 130
 
 
-def _used(posterior: Posterior, names: tuple[str, ...]) -> Ints:
+def coordinates_of(posterior: Posterior, names: tuple[str, ...]) -> Ints:
     found = [posterior.tape.coordinates.get(name, np.array([-1])).ravel() for name in names]
     index = np.concatenate(found)
     return index[index >= 0]
@@ -27,7 +26,7 @@ def _pins(posterior: Posterior, guess: Guess) -> tuple[Ints, Floats]:
     """The items' coordinates, and the linear functions of them that fix the frame."""
     items, found = posterior.items, posterior.tape.coordinates
     loading, location = found["raw_loading"], found["raw_cuts"][items.cut_start[:-1]]
-    index = _used(posterior, ("raw_loading", "raw_cuts"))
+    index = coordinates_of(posterior, ("raw_loading", "raw_cuts"))
     pins = []
     for d in range(guess.strong):
         others = range(loading.shape[1]) if posterior.spec.constraints is None else [d]
@@ -50,8 +49,8 @@ def block_whitening(posterior: Posterior, guess: Guess, gradient: Gradient) -> W
             found["raw_loading"], np.split(found["raw_cuts"], starts[1:-1]), strict=True
         )
     ]
-    groups = [(by_item, 1.0), ([_used(posterior, _SHARED)], 0.5)]
-    if len(effects := _used(posterior, _EFFECTS)) <= _LARGEST_BLOCK:
+    groups = [(by_item, 1.0), ([coordinates_of(posterior, VARIANCES)], 0.5)]
+    if len(effects := coordinates_of(posterior, _EFFECTS)) <= _LARGEST_BLOCK:
         groups.append(([effects], 0.02))
     blocks, scale = list(posterior.noise_links), np.ones(size)
     for members, least in groups:
@@ -67,4 +66,4 @@ def block_whitening(posterior: Posterior, guess: Guess, gradient: Gradient) -> W
     linear = csr_array((links.weight, (links.row, links.column)), (size, size)) + diags_array(scale)
     pinned = np.linalg.qr((pins @ linear[index][:, index]).T)[0].T
     directions = [*bias_directions(posterior, guess), *((index, unit, 0.0) for unit in pinned)]
-    return Whitening(Stretch.identity(size), Directions.of(directions), scale, links)
+    return posterior.whitening._replace(sparse=Directions.of(directions), scale=scale, links=links)

@@ -69,11 +69,11 @@ def convergence(idata: xr.DataTree) -> Convergence:
     return Convergence(not problems, *worst, divergences, table, problems)
 
 
-def warn_if_unconverged(idata: xr.DataTree) -> None:
+def warn_if_unconverged(verdict: Convergence) -> None:
     """Warn once, with every broken rule and its remedy."""
-    if problems := convergence(idata).problems:
+    if problems := verdict.problems:
         message = " ".join(["This fit has not converged, so do not report it yet.", *problems])
-        warnings.warn(f"{message} modgirt.diagnose(idata) says more.", ModgirtWarning, stacklevel=3)
+        warnings.warn(f"{message} modgirt.diagnose(idata) says more.", ModgirtWarning, stacklevel=4)
 
 
 def _worst(draws: xr.DataArray) -> dict[str, object] | None:
@@ -123,6 +123,7 @@ def _problems(table: pd.DataFrame, divergences: int, n_draws: int, per_chain: in
     if divergences > MAX_DIVERGING * n_draws:
         problems.append(
             f"{divergences} of {n_draws} draws diverged, so the sampler may have missed part of "
-            "the posterior. Raise tune=, or drop options that the data say little about."
+            "the posterior. Pass target_accept=0.99, or drop dimensions or options that the data "
+            "say little about."
         )
     return problems

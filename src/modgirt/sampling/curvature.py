@@ -16,7 +16,7 @@ _TOLERATED = 1.6
 _FLATTEST = 1e-3
 
 
-def _hessian_times(gradient: Gradient, size: int) -> Gradient:
+def hessian_times(gradient: Gradient, size: int) -> Gradient:
     """Multiplication by the negative Hessian at zero."""
     at_zero = gradient(np.zeros(size))
     return lambda vector: (at_zero - gradient(_STEP * vector)) / _STEP
@@ -28,14 +28,16 @@ def block_hessians(gradient: Gradient, size: int, blocks: list[Ints]) -> list[Fl
     Blocks must barely interact, as items do given the ideal points: one gradient then serves
     the k-th coordinate of them all.
     """
-    times = _hessian_times(gradient, size)
-    columns = []
+    times = hessian_times(gradient, size)
+    hessians = [np.empty((len(block), len(block))) for block in blocks]
+    # With signs at random, what the blocks do to each other does not add up.
+    sign = np.random.default_rng(0).choice([-1.0, 1.0], size)
     for k in range(max(map(len, blocks))):
-        probe = np.zeros(size)
-        probe[[block[k] for block in blocks if k < len(block)]] = 1
-        columns.append(times(probe))
-    responses = np.array(columns)
-    hessians = (responses[: len(block), block] for block in blocks)
+        probed = [block[k] for block in blocks if k < len(block)]
+        response = times(np.bincount(probed, sign[probed], size))
+        for block, hessian in zip(blocks, hessians, strict=True):
+            if k < len(block):
+                hessian[k] = sign[block[k]] * response[block]
     return [(hessian + hessian.T) / 2 for hessian in hessians]
 
 
@@ -45,13 +47,21 @@ def inverse_root(hessian: Floats, least: float) -> Floats:
     return (vectors / np.sqrt(np.maximum(abs(values), least))) @ vectors.T
 
 
+def misfits(hessian: Floats) -> tuple[Floats, Floats]:
+    """The directions whose curvature is far from one, and the factors that whiten them."""
+    values, vectors = np.linalg.eigh(hessian)
+    values = np.maximum(abs(values), _FLATTEST)
+    far = abs(np.log(values)) > np.log(_TOLERATED)
+    return vectors.T[far], values[far] ** -0.5
+
+
 def worst_directions(gradient: Gradient, used: Floats, most: int, iterations: int) -> Stretch:
     """The stretch that whitens the directions whose curvature at zero is furthest from one.
 
     Lanczos iterations find them, among the coordinates at which ``used`` is 1.
     """
     size = len(used)
-    times = _hessian_times(gradient, size)
+    times = hessian_times(gradient, size)
     basis = np.zeros((min(iterations, int(used.sum())), size))
     diagonal, beside = [], []
     vector = used * np.random.default_rng(0).standard_normal(size)

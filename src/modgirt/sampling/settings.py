@@ -55,7 +55,7 @@ class Settings:
         method: Method = "nuts",
         thin: int = 1,
         dtype: Precision = "float64",
-        target_accept: float = 0.8,
+        target_accept: float | None = None,
     ) -> Self:
         """Check a user's options, and choose those that were left out."""
         counts = {"draws": draws, "tune": tune, "chains": chains, "cores": cores, "thin": thin}
@@ -63,7 +63,7 @@ class Settings:
             least = 0 if name == "seed" else 1
             if value is not None and (not isinstance(value, Integral) or value < least):
                 raise ModgirtError(f"{name} must be a whole number from {least} up, not {value!r}.")
-        if not 0 < target_accept < 1:
+        if target_accept is not None and not 0 < target_accept < 1:
             raise ModgirtError(f"target_accept must be between 0 and 1, not {target_accept!r}.")
         has_nutpie = find_spec("nutpie") is not None
         sampler = sampler or ("nutpie" if has_nutpie else "pymc")
@@ -93,7 +93,7 @@ class Settings:
             method=method,
             thin=int(thin),
             dtype=dtype,
-            target_accept=float(target_accept),
+            target_accept=float(target_accept or 0.8),
         )
 
     @property

@@ -11,7 +11,7 @@ from threadpoolctl import threadpool_limits
 
 from modgirt.errors import ModgirtWarning, listing
 from modgirt.record import SAMPLE, with_metadata
-from modgirt.results.convergence import warn_if_unconverged
+from modgirt.results.convergence import convergence, warn_if_unconverged
 from modgirt.results.tree import library_versions
 from modgirt.sampling import Progress, Settings, draw
 from modgirt.sampling.recorder import forecast
@@ -33,7 +33,7 @@ def fit(specification: Specification, settings: Settings, progress: Progress) ->
     draws, statistics, run = draw(partial(Posterior, layout, frame, whitening), settings, progress)
     correct_spread(specification, draws)
     idata = assemble(specification, _named(specification, draws), statistics, run)
-    warn_if_unconverged(idata)
+    warn_if_unconverged(convergence(idata))
     _warn_of_weak_signs(specification, idata)
     return idata
 

@@ -20,7 +20,7 @@ def effects(
         seen = np.zeros((scenario.groups[variable], len(loading)), dtype=bool)
         np.logical_or.at(seen, level, asked.any(axis=0))
         shifts, scales = (
-            _centred(rng.normal(0, sd, seen.shape), seen) * seen
+            rng.normal(0, sd, seen.shape) * seen
             for sd in (scenario.item_shift_sd, scenario.item_scale_sd)
         )
         shifts = _off_loadings(shifts, seen, loading)
@@ -61,11 +61,8 @@ def _drift(
     so_far = asked.cumsum(axis=0)
     live = (so_far[:-1] > 0) & (so_far[:-1] < so_far[-1])
     steps = _off_loadings(rng.normal(0, sd, live.shape) * live, live, loading)
-    return _centred(np.vstack([np.zeros(len(loading)), steps.cumsum(axis=0)]), asked)
-
-
-def _centred(values: Floats, seen: NDArray[np.bool_]) -> Floats:
-    return values - values.mean(axis=0, where=seen)
+    path = np.vstack([np.zeros(len(loading)), steps.cumsum(axis=0)])
+    return path - path.mean(axis=0, where=asked)
 
 
 def _off_loadings(values: Floats, seen: NDArray[np.bool_], loading: Floats) -> Floats:

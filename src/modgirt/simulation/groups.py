@@ -110,7 +110,7 @@ def simulate(
 
     Examples
     --------
-    >>> simulation = simulate(groups=20, items=10, n_dims=2, periods=5, seed=1)
+    >>> simulation = modgirt.simulate(groups=20, items=10, n_dims=2, periods=5, seed=1)
     >>> simulation.formula
     'item ~ region | year'
     >>> simulation.truth["ideal_point"].shape

@@ -109,7 +109,7 @@ def cross_validate(
     Examples
     --------
     >>> model = modgirt.simulate(groups=12, items=6, seed=1).model()
-    >>> result = cross_validate(model, k=2, fit_options={"method": "approximate"}, seed=1)
+    >>> result = modgirt.cross_validate(model, k=2, fit_options={"method": "approximate"}, seed=1)
     >>> result.table.index.tolist()
     ['model', 'group-and-item mean']
     """
@@ -149,7 +149,7 @@ def compare(
     --------
     >>> model = modgirt.simulate(groups=20, items=10, n_dims=2, group_size=4000, seed=1).model()
     >>> quick = {"method": "approximate"}
-    >>> compare(model, n_dims=(1, 2), k=2, fit_options=quick, seed=1).table.index[0]
+    >>> modgirt.compare(model, n_dims=(1, 2), k=2, fit_options=quick, seed=1).table.index[0]
     '2 dimensions'
     """
     if isinstance(models, Mapping) and n_dims is None:

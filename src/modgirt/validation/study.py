@@ -70,7 +70,8 @@ def recovery(idata: xr.DataTree, truth: xr.Dataset, *, ci_prob: float = 0.9) -> 
     --------
     >>> simulation = modgirt.simulate(seed=1)
     >>> idata = simulation.model().fit(method="approximate", seed=1)
-    >>> bool(recovery(idata, simulation.truth).loc[("ideal_point", "dim1"), "correlation"] > 0.95)
+    >>> measures = modgirt.recovery(idata, simulation.truth)
+    >>> bool(measures.loc[("ideal_point", "dim1"), "correlation"] > 0.95)
     True
     """
     running.check_probability(ci_prob)
@@ -172,7 +173,8 @@ def simulation_study(
     --------
     >>> from functools import partial
     >>> simulator = partial(modgirt.simulate, groups=10, items=5)
-    >>> study = simulation_study(simulator, runs=2, fit_options={"method": "approximate"}, seed=1)
+    >>> quick = {"method": "approximate"}
+    >>> study = modgirt.simulation_study(simulator, runs=2, fit_options=quick, seed=1)
     >>> study.table.columns[:2].tolist()
     ['coverage', 'coverage_se']
     """
