@@ -10,6 +10,7 @@ import modgirt
 from modgirt.results.convergence import convergence
 
 DOMAINS = ("gayrights", "immigration", "redistribution")
+SHOWN = ("Germany", "Poland", "Spain", "Sweden")
 
 
 def stacked_domains():
@@ -22,12 +23,26 @@ def stacked_domains():
     return counts[~nameless]
 
 
+def write(idata, folder):
+    """The fit, and figures in the manner of the paper's 4 and 6."""
+    folder.mkdir(parents=True, exist_ok=True)
+    modgirt.save(idata, folder / "policy.nc")
+    modgirt.plot.loadings_by_domain(idata)[0].figure.savefig(folder / "policy_loadings.png")
+    countries = [name for name in SHOWN if name in idata["posterior"]["country"]]
+    axes = modgirt.plot.trends(idata, select={"country": countries})
+    axes[0].figure.savefig(folder / "policy_trends.png")
+
+
 def main():
     parser = harness.parser(__doc__)
     parser.add_argument("--periods", type=int, help="pool this many years (default: none)")
-    parser.add_argument("--save", type=Path, help="keep the fit in this file")
+    parser.add_argument("--countries", type=int, default=1, help="the fewest that an item needs")
+    parser.add_argument("--output", type=Path, help="a folder for the fit and its figures")
     arguments = parser.parse_args()
     counts = stacked_domains()
+    widespread = counts.groupby("item")["country"].transform("nunique") >= arguments.countries
+    print(f"{(~widespread).sum():,} rows are left out, of items asked in too few countries.\n")
+    counts = counts[widespread]
     if arguments.smoke:
         counts = counts[counts["country"].between("S", "T") & counts["year"].between(2008, 2010)]
 
@@ -56,8 +71,11 @@ def main():
         "Fit": harness.verdict(convergence(idata)),
     }
     harness.show([row], arguments)
-    if arguments.save:
-        modgirt.save(idata, arguments.save)
+    squares = (idata["posterior"]["loading"] ** 2).mean(["chain", "draw"]).to_pandas()
+    by_domain = squares.groupby(lambda item: item.partition("_")[0]).sum().round(1)
+    print(f"\nSums of squared loadings:\n{by_domain}")
+    if arguments.output:
+        write(idata, arguments.output)
 
 
 if __name__ == "__main__":

@@ -9,6 +9,7 @@ and a process of its own, one after another on the same cores. Rows not run agai
 """
 
 import os
+from argparse import Namespace
 from concurrent.futures import ProcessPoolExecutor
 from functools import cache
 from importlib.util import find_spec
@@ -26,6 +27,7 @@ TABLE = Path(__file__).parents[1] / "docs" / "_generated" / "speed.md"
 COLUMNS = ("Work", "modgirt", "Beside", "Result", "Machine")
 WORK = {
     "paper": "British counts, 1986-2011, the paper's model",
+    "seeds": "The same, with five seeds",
     "stan": "The same, against Stan",
     "defaults": "British respondents, 1986-2011, the defaults",
     "cold": "British counts, 2004, new process, empty cache",
@@ -43,12 +45,12 @@ class Bench:
         self.arguments = arguments
         self.ours = cache(lambda work: self.timed(work, "nuts"))
 
-    def timed(self, work, program, *, warm_up=True, like=None):
+    def timed(self, work, program, *, warm_up=True, like=None, **changes):
         print(f"Fitting {work} with {program}.", flush=True)
         target = like and like["mean"]["loading"]
-        began = time()
+        arguments, began = Namespace(**vars(self.arguments) | changes), time()
         with ProcessPoolExecutor(1, get_context("spawn")) as process:
-            job = process.submit(speed_runs.run, work, program, self.arguments, warm_up, target)
+            job = process.submit(speed_runs.run, work, program, arguments, warm_up, target)
             result = job.result()
         return result | {"waited": result["finished"] - began}
 
@@ -64,6 +66,12 @@ class Bench:
 
     def paper(self):
         return {"paper": self.against("pymc", "PyMC with nutpie")}
+
+    def seeds(self):
+        runs = [self.timed("counts", "nuts", seed=self.arguments.seed + k) for k in range(5)]
+        rates, good = [run["rate"] for run in runs], sum(run["judged"].converged for run in runs)
+        span = f"{min(rates):.0f} to {max(rates):.0f} a second"
+        return {"seeds": (span, "", f"**{good} of 5 converged**")}
 
     def stan(self):
         return {"stan": self.against("stan", "Stan")}
@@ -106,14 +114,11 @@ class Bench:
         }
 
     def sem(self):
-        import sem_speed
-
-        given = self.arguments
-        runs = sem_speed.run(
-            baseline_draws=given.baseline_draws, cores=given.cores, smoke=given.smoke
+        ours, theirs = (self.timed("sem", program) for program in ("nuts", "pymc"))
+        result = (
+            f"**{ours['rate'] / theirs['rate']:.0f} times**, {ours['gigabytes']:.2f} GB at most; "
+            f"paths {ours['paths']}, and the baseline's {theirs['paths']}"
         )
-        ours, theirs = runs["modgirt"], runs["baseline"]
-        result = f"**{ours['rate'] / theirs['rate']:.0f} times**, for the paths"
         return {"sem": (rate(ours), f"PyMC with nutpie: {rate(theirs)}", result)}
 
 
@@ -137,7 +142,7 @@ def updated(text, rows):
 
 
 def main():
-    choices = ["paper", "defaults", "start", "europe", "sem"]
+    choices = ["paper", "seeds", "defaults", "start", "europe", "sem"]
     parser = harness.parser(__doc__)
     parser.add_argument("--rows", nargs="+", choices=[*choices, "stan"], default=choices)
     parser.add_argument("--baseline-draws", type=int, help="in each chain (default: 1,000)")

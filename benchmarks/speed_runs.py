@@ -46,6 +46,8 @@ def maker(work, smoke):
 
 def run(work, program, arguments, warm_up, target):
     """Fit once. ``seconds`` leaves out compiling, and ``finished`` is the clock at the result."""
+    if work == "sem":
+        return import_module("sem_speed").run(program, arguments)
     make, shared = maker(work, arguments.smoke), {"cores": arguments.cores, "seed": arguments.seed}
     if program in ("nuts", "approximate"):
         if warm_up:

@@ -137,7 +137,7 @@ class Model:
         self._specification = Specification(
             table,
             dimensions,
-            as_priors(priors),
+            as_priors(Priors, priors),
             overdispersion=bool(overdispersion),
             independent_answers=bool(independent_answers),
             item_bias=_grouping_variables("item_bias", item_bias, table),

@@ -9,7 +9,20 @@ from modgirt.errors import ModgirtError, unknown
 
 
 @dataclass(frozen=True, kw_only=True)
-class Priors:
+class Constants:
+    """Named positive numbers."""
+
+    def __post_init__(self) -> None:
+        for name, value in asdict(self).items():
+            if not isinstance(value, Real) or not 0 < float(value) < inf:
+                raise ModgirtError(
+                    f"The prior {name!r} must be a positive number (its scale or shape), "
+                    f"not {value!r}."
+                )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Priors(Constants):
     """Scales and shapes of the priors. The first six defaults are the paper's.
 
     Attributes
@@ -57,21 +70,14 @@ class Priors:
     lag: float = 4.0
     dimension_lkj: float = 2.0
 
-    def __post_init__(self) -> None:
-        for name, value in asdict(self).items():
-            if not isinstance(value, Real) or not 0 < float(value) < inf:
-                raise ModgirtError(
-                    f"The prior {name!r} must be a positive number (its scale or shape), "
-                    f"not {value!r}."
-                )
 
-
-def as_priors(given: Priors | Mapping[str, float] | None) -> Priors:
+def as_priors[T: Constants](kind: type[T], given: T | Mapping[str, float] | None) -> T:
     """The priors that a ``priors=`` argument stands for."""
-    if isinstance(given, Priors):
+    if isinstance(given, kind):
         return given
-    valid = asdict(Priors())
-    for name in given or {}:
-        if name not in valid:
-            raise unknown("prior", name, valid)
-    return Priors(**(given or {}))
+    if not isinstance(changes := given or {}, Mapping):
+        raise ModgirtError(f"priors= must be a modgirt.{kind.__name__} or a dict.")
+    for name in changes:
+        if name not in asdict(kind()):
+            raise unknown("prior", name, asdict(kind()))
+    return kind(**changes)

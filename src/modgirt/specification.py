@@ -114,7 +114,8 @@ class Specification:
         in that order. The array is (variable, cell).
         """
         survey, n_items = self.survey, len(self.survey.items)
-        tables, of_cell = [], []
+        tables: list[pd.DataFrame] = []
+        of_cell = []
         for position, variable in enumerate(self.item_bias):
             level = self.levels(variable)[0][survey.cell_group]
             keys, pair = np.unique(level * n_items + survey.cell_item, return_inverse=True)

@@ -20,7 +20,7 @@ class Directions(NamedTuple):
     """
 
     start: Ints
-    index: Ints
+    indices: Ints
     value: Floats
     factor: Floats
 
@@ -55,7 +55,7 @@ def _reshape(sparse: Directions, vector: Floats, along: Floats, transposed: bool
     n, value = len(sparse.factor), 0.0
     for k in range(n):
         j = n - 1 - k if transposed else k
-        index = sparse.index[sparse.start[j] : sparse.start[j + 1]]
+        index = sparse.indices[sparse.start[j] : sparse.start[j + 1]]
         unit = sparse.value[sparse.start[j] : sparse.start[j + 1]]
         component = 0.0
         for i in range(len(index)):

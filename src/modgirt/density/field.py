@@ -13,6 +13,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from modgirt.density.guess import Guess
 from modgirt.density.tape import Node, Tape
@@ -48,7 +49,7 @@ def rows(values: Floats) -> Floats:
     return np.moveaxis(values, 1, -1).reshape(n_periods * n_dims, *rest, n_series)
 
 
-def by_period(values: Floats, n_dims: int) -> Floats:
+def by_period[T: np.generic](values: NDArray[T], n_dims: int) -> NDArray[T]:
     """From a field's layout to (period, series, dimension)."""
     return values.reshape(len(values) // n_dims, n_dims, values.shape[1]).transpose(0, 2, 1)
 

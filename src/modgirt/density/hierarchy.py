@@ -7,11 +7,11 @@ from modgirt.density.field import Dynamics, by_period
 from modgirt.density.frame import HOLD
 from modgirt.density.guess import Guess
 from modgirt.density.tape import Links, Node, Tape, positions
-from modgirt.kernel.compiling import Floats
+from modgirt.kernel.compiling import Floats, Ints
 from modgirt.specification import Specification
 
 
-def _design(spec: Specification, slots: dict[str, int]) -> tuple[Floats, Floats, int]:
+def _design(spec: Specification, slots: dict[str, int]) -> tuple[Floats, Ints, int]:
     """The design with the level first, its columns' slots, and how many of them evolve."""
     survey, predictors = spec.survey, spec.predictors
     level = np.ones((survey.n_periods, len(survey.groups), 1))

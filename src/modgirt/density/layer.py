@@ -11,7 +11,7 @@ import numpy as np
 from modgirt.density.field import by_period, rows
 from modgirt.density.guess import Guess
 from modgirt.density.tape import Links, Node, Tape, positions
-from modgirt.kernel.compiling import Floats
+from modgirt.kernel.compiling import Floats, Ints
 from modgirt.kernel.matrices import fill_diagonal, invert
 
 
@@ -43,7 +43,7 @@ def blurred(information: Floats, overlap: Floats, guess: Guess) -> Floats:
 
 def build(
     tape: Tape, guess: Guess, points: Node, information: Floats, overlap: Floats
-) -> tuple[Node, tuple[Floats, ...]]:
+) -> tuple[Node, tuple[Ints, Ints, Floats]]:
     """The samples' means, and the block of links that whitens e given theta."""
     assert guess.within is not None
     n_dims = information.shape[-1]

@@ -22,7 +22,7 @@ def expected_ideal_points(
         trend = pt.concatenate([trend, steps.cumsum(axis=0)])
     expected = record_by_period("period_effect", trend, ("dimension",))[:, None]
     if predictors.names:
-        expected += pt.matmul(predictors.matrix, _coefficients(spec, predictors, root))
+        expected += pt.as_tensor(predictors.matrix) @ _coefficients(spec, predictors, root)
     return expected
 
 

@@ -13,6 +13,7 @@ from typing import Any
 
 import numba
 import numpy as np
+from numba import extending
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
@@ -24,7 +25,7 @@ OPTIONS: dict[str, Any] = {
     "fastmath": {"contract", "reassoc", "nsz"},
     "_nrt": False,
 }
-_INNER = OPTIONS | {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+_INNER: dict[str, Any] = OPTIONS | {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 
 
 @cache
@@ -54,6 +55,11 @@ def inline(function: Callable[..., Any]) -> Callable[..., Any]:
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile and cache a function that only compiled code calls, always with the same types."""
     return numba.njit(versioned(function), cache=True, **_INNER)
+
+
+def intrinsic(definition: Callable[..., Any]) -> Callable[..., Any]:
+    """A function written in LLVM's terms. Callers leave out its first argument, the context."""
+    return extending.intrinsic(definition)
 
 
 @cache

@@ -15,9 +15,8 @@ import numba
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.extending import intrinsic
 
-from modgirt.kernel.compiling import OPTIONS, Ints, entry, inline, versioned
+from modgirt.kernel.compiling import OPTIONS, Ints, entry, inline, intrinsic, versioned
 
 # A function and its arguments: numbers, arrays, and named tuples of them.
 Step = tuple[Any, ...]
@@ -43,8 +42,10 @@ def _reader(wanted: Any) -> Any:
             return builder.load(builder.gep(words, [ir.IntType(64)(next(position))]))
 
         def read(kind: Any) -> Any:
-            if isinstance(kind, types.BaseTuple):
-                return context.make_tuple(builder, kind, [read(member) for member in kind])
+            if isinstance(
+                kind, types.Tuple | types.UniTuple | types.NamedTuple | types.NamedUniTuple
+            ):
+                return context.make_tuple(builder, kind, [read(member) for member in kind.types])
             if isinstance(kind, types.Array):
                 array = context.make_array(kind)(context, builder)
                 context.populate_array(

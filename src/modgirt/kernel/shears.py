@@ -15,9 +15,9 @@ Update = tuple[Ints, Ints, Floats, Floats]
 class Shears(NamedTuple):
     """Each update is ``vector[written] += U' V vector[read]``."""
 
-    # Where an update starts in ``index`` and in ``weight``, the two lengths, and the rank.
+    # Where an update starts in ``indices`` and in ``weight``, the two lengths, and the rank.
     layout: Ints
-    index: NDArray[np.uint32]
+    indices: NDArray[np.uint32]
     # Single precision halves the memory traffic. The map is exact for the rounded weights.
     weight: NDArray[np.float32]
 
@@ -46,7 +46,7 @@ def shear(by: Shears, vector: Floats, scratch: Floats, transposed: bool) -> None
         row = by.layout[len(by.layout) - 1 - k if transposed else k]
         n_from, n_to = (row[3], row[2]) if transposed else (row[2], row[3])
         from_at, to_at = (row[2], 0) if transposed else (0, row[2])
-        source, target = by.index[row[0] + from_at :], by.index[row[0] + to_at :]
+        source, target = by.indices[row[0] + from_at :], by.indices[row[0] + to_at :]
         given, change = scratch[0, :n_from], scratch[1, :n_to]
         for i in range(n_from):
             given[i] = vector[source[i]]

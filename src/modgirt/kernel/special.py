@@ -7,9 +7,8 @@ from typing import Any
 
 import numpy as np
 from numba import types
-from numba.extending import intrinsic
 
-from modgirt.kernel.compiling import inline
+from modgirt.kernel.compiling import inline, intrinsic
 
 _FUSED = ("contract",)
 LOG_2 = 0.6931471805599453

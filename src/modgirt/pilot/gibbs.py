@@ -92,8 +92,8 @@ class LinearFactors:
         if self.correlated:
             covariance = np.diag(np.diag(covariance))
         self.points = self.points @ np.linalg.inv(np.linalg.cholesky(covariance)).T
-        steps = np.diff(self.points.reshape(-1, self.survey.n_periods, n_dims), axis=1)
-        steps = steps.reshape(-1, n_dims)
+        paths = self.points.reshape(-1, self.survey.n_periods, n_dims)
+        steps = np.diff(paths, axis=1).reshape(-1, n_dims)
         self.innovation = (steps.T @ steps + 0.05 * np.eye(n_dims)) / (len(steps) + 1)
 
     def _draw_items(self) -> None:

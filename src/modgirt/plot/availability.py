@@ -100,7 +100,7 @@ def _cells(
         items, groups = list(posterior["item_label"].values), group_table(source)  # type: ignore[arg-type]
         periods = posterior.indexes.get("period")
         names = ("cell_item", "cell_period", "cell_group", "respondents")
-        item, period, group, answers = (constants[name].values for name in names)
+        item, period, group, answers = (np.asarray(constants[name]) for name in names)
     axes = {"item": (item, items), "group": (group, level_names(groups.index))}
     for name, values in groups.items():
         codes, levels = pd.factorize(values)

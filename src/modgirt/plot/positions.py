@@ -225,7 +225,9 @@ def _differences(
     member = codes == np.arange(len(levels))[:, None]
     weight = member / member.sum(axis=1, keepdims=True)
     averaged = draws.mean([dim for dim in ("period", "group") if dim in draws.dims and dim != axis])
-    difference = xr.dot(averaged, xr.DataArray(weight - weight[base], dims=("row", axis)), dim=axis)
+    difference = xr.dot(
+        averaged, xr.DataArray(weight - weight[base], dims=("row", axis)), dim=[axis]
+    )
     block = intervals(difference, ci_prob).assign_coords(
         name=("row", [f"{name}: {level}" for level in level_names(levels)]),
         baseline=("row", np.arange(len(levels)) == base),

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -150,7 +151,7 @@ def loadings_by_domain(
     codes, levels = pd.factorize(domain.replace("", "(no domain)"))
     names = [f"{level} ({n})" for level, n in zip(levels, np.bincount(codes), strict=True)]
     n_dims = mean.sizes["dimension"]
-    room = style.rows_size(names) | {"size": (2.4, 0.5 * len(names))}
+    room: dict[str, Any] = style.rows_size(names) | {"size": (2.4, 0.5 * len(names))}
     axes = style.panels(ax, n_dims, columns=n_dims, **room)
     # Spread like this, an item keeps its height from panel to panel and from run to run.
     height = codes + 0.4 * (np.arange(len(codes)) * 0.618 % 1 - 0.5)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from math import ceil
 from textwrap import wrap
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from matplotlib.artist import Artist
@@ -53,8 +53,8 @@ def panels(
     size: tuple[float, float] = (4.0, 3.0),
     margin: tuple[float, float] = (1.0, 0.5),
     columns: int | None = None,
-    sharex: bool | str = True,
-    sharey: bool | str = True,
+    sharex: bool | Literal["row", "col"] = True,
+    sharey: bool | Literal["row", "col"] = True,
 ) -> list[Axes]:
     """``n`` axes: the caller's, or a new grid with ``size`` inches a panel and a ``margin``."""
     if n > MOST_PANELS:
@@ -69,7 +69,7 @@ def panels(
             raise ModgirtError("This Figure already has axes. Pass those, or an empty Figure.")
         figure.set_layout_engine("constrained", w_pad=0.08)
         figure.set_size_inches(columns * size[0] + margin[0], rows * size[1] + margin[1])
-        grid = figure.subplots(rows, columns, squeeze=False, sharex=sharex, sharey=sharey)  # type: ignore[call-overload]
+        grid = figure.subplots(rows, columns, squeeze=False, sharex=sharex, sharey=sharey)
         axes = list(grid.flat[:n])
         for spare in range(n, rows * columns):
             grid.flat[spare].remove()

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 from itertools import islice, pairwise
 from math import prod
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -61,7 +62,7 @@ def indirect_effects(
     if len(routes) > MOST_ROUTES:
         raise ModgirtError(f"More than {MOST_ROUTES} routes join them. Choose a nearer target.")
     slope = cache(lambda predictor, outcome: model.slope(outcome, predictor, given))
-    effects = {
+    effects: dict[str, Any] = {
         " -> ".join(route): prod(slope(*step) for step in pairwise(route))
         for route in routes
         if len(route) > 2

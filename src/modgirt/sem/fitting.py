@@ -60,7 +60,7 @@ def assemble(
     structure, people = specification.structure, specification.people
     shape, dtype = draws["loading"].shape[:2], draws["loading"].dtype
     flat = {
-        name: draws[name].reshape(np.prod(shape), len(table)).astype(float)
+        name: draws[name].reshape(shape[0] * shape[1], len(table)).astype(float)
         for name, table in structure.tables.items()
     }
     derived = {
@@ -104,7 +104,7 @@ def assemble(
 
 def _warn_of_weak_signs(specification: Specification, idata: xr.DataTree) -> None:
     structure = specification.structure
-    loading = idata["posterior"]["loading"].values
+    loading = np.asarray(idata["posterior"]["loading"])
     unsure = [
         structure.loadings.statements[marker].name
         for marker in structure.markers

@@ -24,7 +24,7 @@ def check_identified(structure: Structure) -> None:
     point = {name: random.uniform(0.3, 0.9, table.n_free) for name, table in tables.items()}
     point["correlation"] /= structure.n_factors
     with np.errstate(invalid="ignore"):
-        fixed = structure.correlations_from(np.zeros(structure.correlations.n_free))
+        fixed = structure.correlations_from([0.0] * structure.correlations.n_free)
     check_fixed_correlations(structure.correlation_matrix(np.array(fixed)))
 
     checked = {

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Mapping
-from dataclasses import asdict, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, get_args
 
@@ -11,6 +11,7 @@ import pandas as pd
 import xarray as xr
 
 from modgirt.errors import ModgirtError, ModgirtWarning, listing, unknown
+from modgirt.priors import as_priors
 from modgirt.sampling import Progress, Settings
 from modgirt.sampling.settings import Method, Precision, Sampler
 from modgirt.sem.covariates import blanks
@@ -87,7 +88,7 @@ class SEM:
             people=people,
             structure=structure,
             link=link,
-            priors=_as_priors(priors),
+            priors=as_priors(SEMPriors, priors),
             hierarchical=bool(hierarchical_loadings),
             index=_person_labels(frame.index)[people.rows],
         )
@@ -124,7 +125,7 @@ class SEM:
         method: Method = "nuts",
         thin: int = 1,
         dtype: Precision = "float64",
-        target_accept: float = 0.8,
+        target_accept: float | None = None,
     ) -> xr.DataTree:
         """Sample the posterior. The options are those of `Model.fit`.
 
@@ -161,16 +162,6 @@ class SEM:
 
     def __repr__(self) -> str:
         return describe(self._specification)
-
-
-def _as_priors(given: SEMPriors | Mapping[str, float] | None) -> SEMPriors:
-    if isinstance(given, SEMPriors):
-        return given
-    if not isinstance(given or {}, Mapping):
-        raise ModgirtError("The priors of an SEM must be a modgirt.SEMPriors or a dict.")
-    if strangers := sorted(set(given or {}).difference(asdict(SEMPriors()))):
-        raise unknown("prior", strangers[0], asdict(SEMPriors()))
-    return SEMPriors(**(given or {}))
 
 
 def _complete_people(

@@ -61,7 +61,7 @@ def _expect_product(first: Polynomial, second: Polynomial, share: Floats) -> Any
     by_parity = defaultdict(list)
     for monomial, coefficient in second.items():
         by_parity[_odd(monomial)].append((monomial, coefficient))
-    total = 0.0
+    total: Any = 0.0
     for a, coefficient in first.items():
         for b, other in by_parity[_odd(a)]:
             moment = prod(prod(range((a + b).count(k) - 1, 0, -2)) for k in set(a + b))

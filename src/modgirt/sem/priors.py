@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from modgirt.priors import Priors
+from modgirt.priors import Constants
 from modgirt.sem.structure import Structure, Table
 
 Link = Literal["probit", "logit"]
@@ -15,7 +15,7 @@ LINK_SCALE = {"probit": 1.0, "logit": 1.7}
 
 
 @dataclass(frozen=True, kw_only=True)
-class SEMPriors:
+class SEMPriors(Constants):
     """Scales and shapes of the priors of an :class:`SEM`.
 
     Attributes
@@ -44,8 +44,6 @@ class SEMPriors:
     correlation_lkj: float = 2.0
     loading_mean: float = 5.0
     loading_sd: float = 5.0
-
-    __post_init__ = Priors.__post_init__
 
 
 def normal_scales(

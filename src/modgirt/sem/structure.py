@@ -220,7 +220,7 @@ def _table(statements: Sequence[Statement], factors: tuple[str, ...]) -> Table:
 
 def _by_level(terms: Sequence[Statement], levels: dict[str, list[str]]) -> list[Statement]:
     present = {(term.left, tuple(sorted(term.right))) for term in terms}
-    expanded = []
+    expanded: list[Statement] = []
     for term in terms:
         choices = [levels.get(name, [name]) for name in term.right]
         for name, columns in zip(term.right, choices, strict=True):

@@ -48,7 +48,7 @@ class _Averaged:
         points = [self.posterior.evaluate(y + offset) for offset in self.offsets]
         value, gradient = (-np.mean(part, axis=0) for part in zip(*points, strict=True))
         # A wall, unlike infinity, lets the line search step back.
-        return (value, gradient) if np.isfinite(value + gradient.sum()) else (1e30, y)
+        return (float(value), gradient) if np.isfinite(value + gradient.sum()) else (1e30, y)
 
     def gradient(self, y: Floats) -> Floats:
         return -self.loss(y)[1]
@@ -118,7 +118,7 @@ class _Pilot:
         for blocks, least in [
             (list(self.people), 0.2 * weight),
             (self.items, np.full(len(self.items), 0.05)),
-            ([self.shared], [0.05]),
+            ([self.shared], np.array([0.05])),
         ]:
             hessians = block_hessians(gradient, self.layout.size, blocks)
             indices += blocks

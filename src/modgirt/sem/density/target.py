@@ -22,9 +22,9 @@ from modgirt.sem.density.scores import build_scores, pull_back_scores
 
 
 class Blocks(NamedTuple):
-    """A symmetric block-diagonal matrix. Block b acts on ``index[first[b]:first[b + 1]]``."""
+    """A symmetric block-diagonal matrix. Block b acts on ``indices[first[b]:first[b + 1]]``."""
 
-    index: Ints
+    indices: Ints
     first: Ints
     values: Floats
 
@@ -61,7 +61,7 @@ class Whitening(NamedTuple):
 def _multiply(blocks: Blocks, vector: Floats, product: Floats) -> None:
     at = 0
     for b in range(len(blocks.first) - 1):
-        index = blocks.index[blocks.first[b] : blocks.first[b + 1]]
+        index = blocks.indices[blocks.first[b] : blocks.first[b + 1]]
         for i in range(len(index)):
             total = 0.0
             for j in range(len(index)):
