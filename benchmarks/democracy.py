@@ -12,17 +12,15 @@ EFFECTS = {"item_bias": "country", "item_drift": True, "spread": "country"}
 MODELS = {
     "paper": harness.PAPER,
     "default": {},
-    "bias": {"item_bias": "country"},
     "effects": EFFECTS,
     "effects-2d": EFFECTS | {"n_dims": 2},
-    "hierarchical": EFFECTS | {"predictors": "1"},
-    "hierarchical-2d": EFFECTS | {"predictors": "1", "n_dims": 2},
+    "pooled": EFFECTS | {"predictors": "(1 | country)", "signs": "all positive"},
 }
 
 
 def main():
     parser = harness.parser(__doc__)
-    parser.add_argument("--models", nargs="+", choices=MODELS, default=["default", "effects"])
+    parser.add_argument("--models", nargs="+", choices=MODELS, default=["default", "pooled"])
     parser.add_argument("--approximate", action="store_true", help="use method='approximate'")
     arguments = parser.parse_args()
     counts, folds = (harness.read(f"democracy/{name}.csv.gz") for name in ("counts", "folds"))
@@ -36,7 +34,10 @@ def main():
     rows = []
     with harness.executor(arguments.cores) as executor:
         for name in arguments.models:
-            model = modgirt.Model("item ~ country | year", counts, counts="n", **MODELS[name])
+            settings = MODELS[name].copy()
+            if "signs" in settings:
+                settings["signs"] = {"support": counts["item"].unique().tolist()}
+            model = modgirt.Model("item ~ country | year", counts, counts="n", **settings)
             result = modgirt.cross_validate(
                 model, folds=folds, fit_options=options, executor=executor, seed=arguments.seed
             )

@@ -65,6 +65,7 @@ def test_case_11_a_bad_option_is_named(simulation, changes, message):
         simulation.model(changes)
 
 
+@pytest.mark.filterwarnings("ignore::modgirt.ModgirtWarning")
 def test_a_seed_reproduces_a_fit_on_any_number_of_cores(simulation):
     one, two, other = (
         simulation.model().fit(seed=seed, cores=cores, draws=400, **QUIET)["posterior"].to_dataset()

@@ -29,23 +29,24 @@ print(Program([(step, 2.0)])())
 """
 
 
-def test_a_changed_source_or_a_damaged_file_is_compiled_again(tmp_path):
-    kernel, cache = tmp_path / "modgirt" / "kernel", tmp_path / "cache"
-    shutil.copytree(Path(modgirt.__file__).parent / "kernel", kernel)
+def test_a_changed_source_is_compiled_again_and_a_damaged_file_is_named(tmp_path):
+    package, cache = Path(modgirt.__file__).parent, tmp_path / "cache"
+    kernel = shutil.copytree(package / "kernel", tmp_path / "modgirt" / "kernel")
+    shutil.copy(package / "errors.py", kernel.parent)
     (kernel.parent / "__init__.py").touch()
     (kernel / "caller.py").write_text(CALLER)
     environment = os.environ | {"NUMBA_CACHE_DIR": str(cache), "PYTHONDONTWRITEBYTECODE": "1"}
 
-    def result():
+    def run():
         command = [sys.executable, "-c", RUN]
-        return float(subprocess.check_output(command, cwd=tmp_path, env=environment))
+        return subprocess.run(
+            command, cwd=tmp_path, env=environment, capture_output=True, text=True
+        )
 
     for value in (3.0, 5.0):
         (kernel / "constant.py").write_text(CONSTANT.format(value))
-        assert result() == 2 * value
+        assert float(run().stdout) == 2 * value
     for suffix in ("nbc", "nbi"):
-        files = list(cache.rglob(f"*.{suffix}"))
-        assert files
-        for file in files:
+        for file in cache.rglob(f"*.{suffix}"):
             file.write_bytes(file.read_bytes()[:40])
-        assert result() == 10
+        assert f"is damaged. Delete the .nbi and .nbc files under {cache}" in run().stderr

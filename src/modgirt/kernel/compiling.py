@@ -4,10 +4,13 @@ Compiled code never allocates: callers own every array. That spares reference co
 chains run on threads of their own.
 """
 
-from collections.abc import Callable
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cache
 from hashlib import sha256
 from pathlib import Path
+from pickle import UnpicklingError
 from types import FunctionType
 from typing import Any
 
@@ -15,6 +18,8 @@ import numba
 import numpy as np
 from numba import extending
 from numpy.typing import NDArray
+
+from modgirt.errors import ModgirtError
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
@@ -47,6 +52,18 @@ def versioned(function: Callable[..., Any], variant: str = "") -> Callable[..., 
     return copy
 
 
+@contextmanager
+def reading_cache() -> Iterator[None]:
+    """Numba renames whole files into place, so only a failing disk leaves one cut short."""
+    try:
+        yield
+    except (UnpicklingError, EOFError) as error:
+        raise ModgirtError(
+            "A file of compiled code is damaged. Delete the .nbi and .nbc files under "
+            f"{os.environ.get('NUMBA_CACHE_DIR') or Path(__file__).parents[1]}, and fit again."
+        ) from error
+
+
 def inline(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile a small function into the body of each compiled caller."""
     return numba.njit(function, forceinline=True, **_INNER)
@@ -63,6 +80,7 @@ def intrinsic(definition: Callable[..., Any]) -> Callable[..., Any]:
 
 
 @cache
+@reading_cache()
 def _specialised(function: Callable[..., Any], types: tuple[Any, ...]) -> Callable[..., Any]:
     dispatcher = numba.njit(versioned(function, str(types)), cache=True, nogil=True, **OPTIONS)
     return dispatcher.compile(types)

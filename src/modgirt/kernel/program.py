@@ -16,7 +16,15 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 
-from modgirt.kernel.compiling import OPTIONS, Ints, entry, inline, intrinsic, versioned
+from modgirt.kernel.compiling import (
+    OPTIONS,
+    Ints,
+    entry,
+    inline,
+    intrinsic,
+    reading_cache,
+    versioned,
+)
 
 # A function and its arguments: numbers, arrays, and named tuples of them.
 Step = tuple[Any, ...]
@@ -72,6 +80,7 @@ def _number(result: float | None) -> float:
 
 
 @cache
+@reading_cache()
 def _compiled(function: Callable[..., Any], kinds: tuple[Any, ...]) -> Any:
     # Numba cannot inline a call with *arguments, so the call is written out for this many.
     names = "".join(f"argument_{k}, " for k in range(len(kinds)))

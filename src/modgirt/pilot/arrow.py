@@ -16,7 +16,9 @@ from modgirt.pilot.whitening import VARIANCES, coordinates_of
 from modgirt.sampling.curvature import Gradient, block_hessians, hessian_times, misfits
 
 # Past this many entries in the levels' blocks, or shared coordinates, it costs more than it saves.
-_MOST_ENTRIES, _MOST_SHARED = 4_000_000, 2500
+_MOST_ENTRIES, _MOST_SHARED = 5_000_000, 2500
+# The map is read twice for each gradient, which is quick only while it fits in the cache.
+_MOST_WEIGHTS = 4_000_000
 # Levels are probed side by side, at some loss of accuracy, so as to need about this many gradients.
 _PROBES = 3000
 # The curvature that the terms left out may add to a shared direction.
@@ -80,6 +82,8 @@ def arrow_whitening(posterior: Posterior, gradient: Gradient) -> Shears:
         u, sizes, v = np.linalg.svd((response * width)[:, read], full_matrices=False)
         kept = sizes > least
         centring.append((shared[read], block, v[kept] / width[read], (u * sizes).T[kept]))
+    if sum(v.size + u.size for _, _, v, u in (*centring, *local)) > _MOST_WEIGHTS:
+        return Shears.of([])
 
     # What is left of the shared curvature is measured through the map, whatever its errors.
     following = sheared(gradient, Shears.of([*centring, *local]))
