@@ -10,13 +10,14 @@ import argparse
 import os
 from pathlib import Path
 
+import harness
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 
 import modgirt
 
-MODELS = {"paper": {"overdispersion": False, "independent_answers": True}, "default": {}}
+MODELS = {"paper": harness.PAPER, "default": {}}
 FROM, TO = "redistribution from", "redistribution to"
 # Higher answers oppose redistribution on every item.
 ANCHORS = {FROM: "wealthv2", TO: "welffeetv2"}
@@ -40,9 +41,14 @@ def individual_loadings(folder):
     return table.rename(columns={"factor1": TO, "factor2": FROM})[[FROM, TO]]
 
 
+def rotated_to(idata, reference):
+    """The orthogonal rotation whose loadings covary most with the reference's."""
+    return modgirt.identify(idata, target=reference - reference.mean())
+
+
 def correlations(idata, reference):
     means = idata.posterior["loading"].mean(("chain", "draw")).to_pandas()
-    return ", ".join(f"{r:.3f}" for r in means.corrwith(reference)[[FROM, TO]])
+    return means.corrwith(reference)[[FROM, TO]].round(3).tolist()
 
 
 def findings(by_income):
@@ -75,7 +81,7 @@ def replicate(name, folder, output, cores):
     reference = individual_loadings(folder)
     static = fit(people[people["year"] == 2004], items, "", MODELS[name], cores)
     modgirt.save(static, output / f"{name}_2004.nc")
-    turned = modgirt.identify(static, target=reference)
+    turned = rotated_to(static, reference)
     modgirt.plot.loadings_against(turned, reference)
     plt.savefig(output / f"{name}_figure_2.png")
 
@@ -86,9 +92,11 @@ def replicate(name, folder, output, cores):
     modgirt.plot.trends(by_income, select={"hhincqe": QUINTILES[::2]}, ci_prob=0.5)
     plt.savefig(output / f"{name}_figure_3.png")
     varimax = modgirt.identify(static, anchors=ANCHORS)
+    nearest = modgirt.identify(static, target=reference)
     return {
         "2004 converged": verdict(static),
         "2004 loadings, rotated to the reference: r (from, to)": correlations(turned, reference),
+        "The same, without centring it": correlations(nearest, reference),
         "2004 loadings, varimax: r (from, to)": correlations(varimax, reference),
         "1986-2011 converged": verdict(dynamic),
         **findings(by_income),

@@ -1,7 +1,7 @@
 """The paper's simulation study: two dimensions, binary items, and the paper's model.
 
-Ideal points, discriminations and thresholds are drawn from their standard normal priors. Sigma is
-the identity unless a row says otherwise. Draws are rotated to the true loadings.
+Ideal points, discriminations and thresholds are drawn from their standard normal priors. The
+within-group SD is 0.25 unless a row says otherwise. Draws are rotated to the true loadings.
 """
 
 from functools import partial
@@ -18,10 +18,11 @@ BASELINE = {
     "discrimination": 0.0,
     "discrimination_sd": 1.0,
     "threshold_sd": 1.0,
+    "within_sd": 0.25,
 }
 SCENARIOS = {
     "Baseline: 50 groups, 50 items, 100,000 answers": {},
-    "Sigma = 0.25 I": {"within_sd": 0.5},
+    "Within-group SD 1": {"within_sd": 1.0},
     "20 items a person": {"items_per_person": 20, "group_size": 100},
     "40 items a person": {"items_per_person": 40, "group_size": 50},
     "Within-group SDs up to 50% from their mean": {"unequal_within": 0.5},

@@ -174,7 +174,10 @@ def test_one_item_in_its_own_column():
 
 def test_labels_of_groups_stay_distinct_and_doubtful_levels_are_named():
     data = pd.DataFrame({"a": ["x, y", "x", "X"], "b": ["z", "y, z", "NA"], "q": [0, 1, 1]})
-    with pytest.warns(ModgirtWarning, match="almost alike.*'NA' counts as a level of 'b'"):
+    with pytest.raises(ModgirtError, match="levels of 'a' are spelt almost alike: 'X', 'x'"):
+        tabulate("q ~ a*b", data, response="q")
+    data.loc[2, "a"] = "w"
+    with pytest.warns(ModgirtWarning, match="'NA' counts as a level of 'b'"):
         assert tabulate("q ~ a*b", data, response="q").groups.index.is_unique
 
 

@@ -87,16 +87,17 @@ def natural_order(value: Any) -> tuple[Any, ...]:
     return (1, [int(part) if i % 2 else part for i, part in enumerate(parts)], str(value))
 
 
-def look_alikes(kind: str, names: Iterable[Any]) -> list[str]:
-    """A note on names that differ only in case, spacing or a final full stop, if there are any."""
+def refuse_look_alikes(kind: str, names: Iterable[Any]) -> None:
+    """Stop at names that differ only in case, spacing or a final full stop."""
     spellings: dict[str, list[str]] = {}
     for name in dict.fromkeys(map(str, names)):
         folded = "".join(unicodedata.normalize("NFKC", name).casefold().split()).rstrip(".")
         spellings.setdefault(folded, []).append(name)
-    alike = [name for same in spellings.values() if len(same) > 1 for name in same]
-    return [
-        f"These {kind} are spelt almost alike, but count as different: {listing(alike)}."
-    ] * bool(alike)
+    if alike := [name for same in spellings.values() if len(same) > 1 for name in same]:
+        raise ModgirtError(
+            f"These {kind} are spelt almost alike: {listing(alike)}. Spell them the same if they "
+            "mean the same, and otherwise give them clearly different names."
+        )
 
 
 def levels_of(column: pd.Series, *, numeric: bool = False) -> Levels:

@@ -14,8 +14,8 @@ from modgirt.survey.frames import (
     combine,
     is_number,
     levels_of,
-    look_alikes,
     natural_order,
+    refuse_look_alikes,
 )
 from modgirt.survey.limits import MOST_FRACTIONAL_LEVELS, MOST_GROUP_PERIODS
 
@@ -91,6 +91,7 @@ def _merge(name: str, columns: Sequence[Levels]) -> Levels:
             f"Grouping variable {name!r} looks continuous: it has {len(found):,} levels, with "
             "fractions among them. Cut it into bands."
         )
+    refuse_look_alikes(f"levels of {name!r}", sorted(found, key=natural_order))
     declared = [v for column in columns if column.ordered for v in column.values if v in found]
     values = list(dict.fromkeys([*declared, *sorted(found, key=natural_order)]))
     shown = values if all(map(is_number, values)) else [str(value) for value in values]
@@ -110,5 +111,4 @@ def doubtful_levels(groups: pd.DataFrame) -> list[str]:
                 f"'NA' counts as a level of {name!r}. If it means missing, say so in the "
                 f"codebook: {{{name!r}: {{'missing': ['NA']}}}}."
             )
-        notes += look_alikes(f"levels of {name!r}", levels)
     return notes

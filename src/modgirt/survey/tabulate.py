@@ -14,7 +14,7 @@ from modgirt.formula import Formula, parse, parse_items
 from modgirt.survey.answers import Coded, Weighted, apply_codes, weigh
 from modgirt.survey.codebook import Entry, read_codebook, unused_entries
 from modgirt.survey.coding import code_item, warn_of
-from modgirt.survey.frames import Levels, file_labels, is_number, look_alikes
+from modgirt.survey.frames import Levels, file_labels, is_number, refuse_look_alikes
 from modgirt.survey.groups import doubtful_levels, find_groups, population_levels
 from modgirt.survey.periods import Rule, build_grid, locate
 from modgirt.survey.source import Rows, Source, read_source
@@ -58,8 +58,9 @@ def tabulate(
     rule, grid, period = _place_in_time(parsed, coded, periods)
     n_periods = 1 if grid is None else len(grid)
     groups, group = _place_in_groups(parsed, coded, entries, population, n_periods, notes)
-    notes += doubtful_levels(groups) + look_alikes("items", (item.name for item in items))
-    notes += look_alikes("domains", (item.domain for item in items if item.domain))
+    notes += doubtful_levels(groups)
+    refuse_look_alikes("items", (item.name for item in items))
+    refuse_look_alikes("domains", (item.domain for item in items if item.domain))
     weighted = [
         weigh(part, g, _waves(part, t, notes), [item.name for item in items])
         for part, g, t in zip(coded, group, period, strict=True)
