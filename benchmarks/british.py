@@ -21,6 +21,7 @@ MODELS = {"paper": harness.PAPER, "default": {}}
 FROM, TO = "redistribution from", "redistribution to"
 # Higher answers oppose redistribution on every item.
 ANCHORS = {FROM: "wealthv2", TO: "welffeetv2"}
+GROUPS = ("hhincqe", "university", "country")
 QUINTILES = [f"inc_q{rank}" for rank in range(1, 6)]
 
 
@@ -31,19 +32,22 @@ def respondents(folder):
 
 
 def fit(people, items, period, options, cores):
-    formula = f"{' + '.join(items)} ~ hhincqe*university*country{period}"
+    formula = f"{' + '.join(items)} ~ {'*'.join(GROUPS)}{period}"
     model = modgirt.Model(formula, people, n_dims=2, weights="wtfactor", **options)
-    return model.fit(seed=1, cores=cores, progressbar=False)
+    return model.fit(seed=1, chains=4, cores=cores, progressbar=False)
+
+
+def fit_summed(people, items, cores):
+    """The paper's model of 2004 with its own weighting, in which a cell's weights are summed."""
+    answers = people[people["year"] == 2004].melt([*GROUPS, "wtfactor"], items, "item", "response")
+    formula = f"item ~ {'*'.join(GROUPS)}"
+    model = modgirt.Model(formula, answers, n_dims=2, counts="wtfactor", **harness.PAPER)
+    return model.fit(seed=1, chains=4, cores=cores, progressbar=False)
 
 
 def individual_loadings(folder):
     table = pd.read_csv(folder / "bsa" / "ref_individual_loadings_2004.csv", index_col="item")
     return table.rename(columns={"factor1": TO, "factor2": FROM})[[FROM, TO]]
-
-
-def rotated_to(idata, reference):
-    """The orthogonal rotation whose loadings covary most with the reference's."""
-    return modgirt.identify(idata, target=reference - reference.mean())
 
 
 def correlations(idata, reference):
@@ -81,7 +85,7 @@ def replicate(name, folder, output, cores):
     reference = individual_loadings(folder)
     static = fit(people[people["year"] == 2004], items, "", MODELS[name], cores)
     modgirt.save(static, output / f"{name}_2004.nc")
-    turned = rotated_to(static, reference)
+    turned = modgirt.identify(static, target=reference)
     modgirt.plot.loadings_against(turned, reference)
     plt.savefig(output / f"{name}_figure_2.png")
 
@@ -92,11 +96,9 @@ def replicate(name, folder, output, cores):
     modgirt.plot.trends(by_income, select={"hhincqe": QUINTILES[::2]}, ci_prob=0.5)
     plt.savefig(output / f"{name}_figure_3.png")
     varimax = modgirt.identify(static, anchors=ANCHORS)
-    nearest = modgirt.identify(static, target=reference)
     return {
         "2004 converged": verdict(static),
         "2004 loadings, rotated to the reference: r (from, to)": correlations(turned, reference),
-        "The same, without centring it": correlations(nearest, reference),
         "2004 loadings, varimax: r (from, to)": correlations(varimax, reference),
         "1986-2011 converged": verdict(dynamic),
         **findings(by_income),
@@ -110,6 +112,12 @@ def main():
     arguments = parser.parse_args()
     arguments.output.mkdir(parents=True, exist_ok=True)
     folder = Path(os.environ["MODGIRT_DATA"])
+    reference, summed = (
+        individual_loadings(folder),
+        fit_summed(*respondents(folder), arguments.cores),
+    )
+    turned = modgirt.identify(summed, target=reference)
+    print(f"Summed weights, rotated to the reference: r {correlations(turned, reference)}")
     for name in MODELS:
         print(f"The {name} model")
         for question, answer in replicate(name, folder, arguments.output, arguments.cores).items():

@@ -12,12 +12,10 @@ pytestmark = pytest.mark.filterwarnings("error:This fit has not converged")
 def test_the_2004_loadings_match_those_of_individuals(reference_data):
     people, items = british.respondents(reference_data)
     reference = british.individual_loadings(reference_data)
-    idata = british.fit(people[people["year"] == 2004], items, "", {}, cores=None)
-    for turned in (
-        british.rotated_to(idata, reference),
-        modgirt.identify(idata, anchors=british.ANCHORS),
-    ):
-        assert min(british.correlations(turned, reference)) > 0.9
+    summed = modgirt.identify(british.fit_summed(people, items, None), target=reference)
+    default = british.fit(people[people["year"] == 2004], items, "", {}, None)
+    for idata in summed, modgirt.identify(default, anchors=british.ANCHORS):
+        assert min(british.correlations(idata, reference)) > 0.9
 
 
 @pytest.mark.parametrize("model", british.MODELS)
