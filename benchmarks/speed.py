@@ -62,6 +62,9 @@ class Bench:
             for v in speed_runs.JUDGED
         )
         result = f"**{ours['rate'] / theirs['rate']:.0f} times**; means within {gap:.2f} SD"
+        if not theirs["judged"].converged:  # Its ESS then says little, and flatters us.
+            clock = theirs["seconds"] / ours["seconds"]
+            result = f"**{clock:.0f} times** as fast by the clock; the baseline did not converge"
         return rate(ours), f"{name}: {rate(theirs)}", result
 
     def paper(self):

@@ -1,5 +1,6 @@
 """nutpie's NUTS, with each chain on a thread of its own."""
 
+import ctypes
 from collections.abc import Callable
 from functools import cache
 from itertools import count
@@ -36,8 +37,14 @@ def sample(
     # nutpie does not tell a callback its chain, so each takes a slot and reports it in the trace.
     slots = count()
 
+    def take_slot() -> int:
+        # Python builds and frees a state for a foreign thread at every call into it, which takes
+        # as long as a small gradient. One unmatched Ensure keeps the state for the thread's life.
+        ctypes.pythonapi.PyGILState_Ensure()
+        return next(slots)
+
     def make_expand(*_: int) -> Callable[..., dict[str, NDArray[Any]]]:
-        target, slot = make_target(), cache(lambda: next(slots))
+        target, slot = make_target(), cache(take_slot)
 
         def expand(y: NDArray[np.float64]) -> dict[str, NDArray[Any]]:
             recorder.record(slot(), target, y)
