@@ -27,7 +27,7 @@ def fit(specification: Specification, settings: Settings, progress: Progress) ->
     """Run the pilot and the sampler, and warn of anything that should stop a report."""
     layout = Layout(specification)
     forecast(layout.size, settings)
-    stage = "Running a pilot fit. The first SEM also compiles, which takes about 15 s."
+    stage = "Finding the posterior. The first SEM is also compiled, once."
     with progress.waiting(stage), threadpool_limits(1):
         frame, whitening = find_coordinates(specification, layout)
     draws, statistics, run = draw(partial(Posterior, layout, frame, whitening), settings, progress)
