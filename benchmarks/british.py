@@ -42,7 +42,7 @@ def fit_summed(people, items, cores):
     answers = people[people["year"] == 2004].melt([*GROUPS, "wtfactor"], items, "item", "response")
     formula = f"item ~ {'*'.join(GROUPS)}"
     model = modgirt.Model(formula, answers, n_dims=2, counts="wtfactor", **harness.PAPER)
-    return model.fit(seed=1, chains=4, cores=cores, progressbar=False)
+    return model.fit(seed=1, chains=4, draws=5000, cores=cores, progressbar=False)
 
 
 def individual_loadings(folder):

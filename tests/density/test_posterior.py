@@ -18,7 +18,7 @@ LONG = {"chains": 2, "cores": 1, "draws": 2500, "tune": 300, "target_accept": 0.
 
 
 def invariants(idata):
-    """Quantities that no rotation changes, as (draw, quantity)."""
+    """Quantities that no rotation changes, as (draw, quantity), with skewed scales logged."""
     posterior = idata["posterior"]
     loading, points = posterior["loading"], posterior["ideal_point"]
     found = {
@@ -27,9 +27,9 @@ def invariants(idata):
         "location": (loading * points).sum("dimension"),
     }
     if "innovation_cov" in posterior:
-        found["innovation"] = np.trace(posterior["innovation_cov"].values, axis1=2, axis2=3)
+        found["innovation"] = np.log(np.trace(posterior["innovation_cov"].values, axis1=2, axis2=3))
     for name in set(posterior) & {"concentration", "lag", "item_shift_sd", "spread_sd"}:
-        found[name] = posterior[name]
+        found[name] = np.log(posterior[name])
     n_draws = posterior.sizes["chain"] * posterior.sizes["draw"]
     return {name: np.reshape(np.asarray(v), (n_draws, -1)) for name, v in found.items()}
 
@@ -40,7 +40,9 @@ def assert_same_posterior(ours, theirs):
     for name, draws in invariants(theirs).items():
         expected, found = (np.quantile(x, [0.25, 0.5, 0.75], axis=0) for x in (draws, ours[name]))
         gap = abs(found - expected) / (expected[2] - expected[0])
-        assert gap.max() < 0.25 and gap.mean() < 0.15, name
+        # At these lengths, Monte Carlo error gives a gap a standard deviation of about 0.07.
+        assert gap.max() < 0.3, name
+        assert gap.shape[1] == 1 or gap.mean() < 0.1, name
 
 
 @pytest.mark.parametrize(("n_dims", "periods"), [(1, 3), (2, 2), (4, None)])
