@@ -37,6 +37,7 @@ def main():
     parser = harness.parser(__doc__)
     parser.add_argument("--periods", type=int, help="pool this many years (default: none)")
     parser.add_argument("--countries", type=int, default=1, help="the fewest that an item needs")
+    parser.add_argument("--no-item-bias", dest="item_bias", action="store_false")
     parser.add_argument("--output", type=Path, help="a folder for the fit and its figures")
     arguments = parser.parse_args()
     counts = stacked_domains()
@@ -55,7 +56,7 @@ def main():
         codebook=counts[["item", "domain"]].drop_duplicates(),
         periods=arguments.periods,
         n_dims=3,
-        item_bias="country",
+        item_bias="country" if arguments.item_bias else None,
     )
     options = harness.fit_options(arguments) | {"progressbar": not arguments.smoke}
     idata = model.fit(cores=arguments.cores, seed=arguments.seed, **options)
