@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from modgirt.density.guess import Guess
 
 # A run is repeated only if its gradients times its terms come to less: about 15 s of one core.
-# Counting work and not seconds lets a seed give the same fit on every machine.
+# Counting work and not seconds keeps a seed's fit the same however busy the machine is.
 _CHEAP = 3.5e9
 
 
