@@ -76,9 +76,18 @@ def test_a_seed_reproduces_a_fit_on_any_number_of_cores(simulation):
 
 
 def test_a_prior_that_is_changed_reaches_the_fit(simulation):
+    # The priors are stated in the first period's frame. In any other, thresholds also move with it.
     tight = simulation.model({"priors": {"threshold": 0.001}})
-    idata = tight.fit(seed=1, method="approximate", progressbar=False)
-    assert abs(idata["posterior"]["threshold"].mean(["chain", "draw"])).median() < 0.05
+    idata = modgirt.identify(tight.fit(seed=1, method="approximate", **QUIET), standardize="first")
+    assert abs(idata["posterior"]["threshold"].mean(["chain", "draw"])).max() < 0.05
+
+
+def test_an_approximation_is_refused_if_the_search_for_the_posterior_has_not_ended(
+    simulation, monkeypatch
+):
+    monkeypatch.setattr("modgirt.pilot.refine._MOST_ROUNDS", 1)
+    with pytest.raises(ModgirtError, match="middle of the posterior was not found"):
+        simulation.model({"priors": {"threshold": 0.01}}).fit(method="approximate", **QUIET)
 
 
 def test_the_approximation_is_near_nuts_and_says_what_it_is(simulation):

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 # A run is repeated only if its gradients times its terms come to less: about 15 s of one core.
 # Counting work and not seconds keeps a seed's fit the same however busy the machine is.
 _CHEAP = 3.5e9
+_LENGTH = ("draws", "tune", "target_accept")
 
 
 def fit(
@@ -35,30 +36,38 @@ def fit(
     settings, progress = Settings.choose(**options), Progress(progressbar)
     forecast(specification.values_a_draw, settings)
     sample, guess = _sampler(specification, progress)
+    if settings.method == "approximate" and not guess.settled:
+        raise ModgirtError(
+            "The middle of the posterior was not found, so an approximation around it would be "
+            "wrong. Check that no prior contradicts the data, or use method='nuts'."
+        )
     if options.get("target_accept") is None:
         settings = replace(settings, target_accept=_target_accept(specification, guess))
-    may_repeat = all(options.get(name) is None for name in ("draws", "tune", "target_accept"))
-    while True:
-        tree = sample(settings)
-        may_repeat = may_repeat and _is_cheap(specification, tree)
-        if not identify and not may_repeat:
-            break
-        progress.stage("Identifying the draws and checking convergence.")
-        try:
-            result = identified(tree)
-        except (ModgirtError, MemoryError) as error:
-            message = f"The draws are returned as sampled, because identifying them failed. {error}"
-            warnings.warn(message, ModgirtWarning, stacklevel=3)
-            return tree
-        verdict = convergence(result)
-        if not (verdict.problems and may_repeat):
-            break
+    tree = sample(settings)
+    length_chosen = any(options.get(name) is not None for name in _LENGTH)
+    may_repeat = not length_chosen and _is_cheap(specification, tree)
+    result, verdict = _judged(tree, progress) if identify or may_repeat else (tree, None)
+    if may_repeat and verdict is not None and verdict.problems:
         progress.stage("That run has not converged. Making a longer and more careful one.")
-        settings, may_repeat = _more_careful(settings, verdict), False
+        tree = sample(_more_careful(settings, verdict))
+        result, verdict = _judged(tree, progress) if identify else (tree, None)
     if not identify:
         return unidentified(tree, "first" if specification.whitened else "pooled", settings.seed)
-    warn_if_unconverged(verdict)
+    if verdict is not None:
+        warn_if_unconverged(verdict)
     return result
+
+
+def _judged(tree: xr.DataTree, progress: Progress) -> tuple[xr.DataTree, Convergence | None]:
+    """The identified fit and its convergence, or the draws as they are if identifying fails."""
+    progress.stage("Identifying the draws and checking convergence.")
+    try:
+        result = identified(tree)
+    except (ModgirtError, MemoryError) as error:
+        message = f"The draws are returned as sampled, because identifying them failed. {error}"
+        warnings.warn(message, ModgirtWarning, stacklevel=4)
+        return tree, None
+    return result, convergence(result)
 
 
 def _sampler(

@@ -1,11 +1,11 @@
-"""Effects of a group's attributes on how items work: shifts, log scales, and spread.
+"""Item bias: a shift and a log scale for each pair of an item and a level of a grouping variable.
 
-All three are exchangeable normal effects, and lie end to end in one field, shifts first. Shifts are
-projected off the loadings, and spreads are centred.
+The data see only what an effect adds up to with the ideal points, the item's parameters and the
+earlier effects. So each effect is a field whose mean offsets any move in those, and they are
+sampled as if it had been integrated out.
 """
 
-import math
-from itertools import pairwise
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -15,87 +15,99 @@ from modgirt.density.field import Dynamics, Field
 from modgirt.density.guess import Guess
 from modgirt.density.projection import Projection
 from modgirt.density.tape import Links, Node, Tape, positions
-from modgirt.kernel.compiling import Ints
+from modgirt.kernel.compiling import Floats, Ints
 from modgirt.specification import Specification
 
+SHIFT, SCALE = 0, 1
+# Added to an effect's information, which may be nothing. Its prior's is ten or more.
+_LEAST_INFORMATION = 0.1
 
-class Bias(NamedTuple):
-    """What the pilot needs to know of the component."""
 
+class Effect(NamedTuple):
+    """One variable's shifts or log scales."""
+
+    name: str
+    kind: int
+    slot: int
+    level: Ints
+    item: Ints
+    of_cell: Ints
+    at_guess: Floats  # Before any projection.
+    # The row of the guess's information for this kind, with the later effects integrated out.
+    information: Floats
+
+
+class Shifts(NamedTuple):
+    """What the pilot needs to know of a variable's shifts."""
+
+    name: str
     field: Field
     projection: Projection
 
 
-class Spread(NamedTuple):
-    raw: Node
-    effect: Node
-    start: int
-    stop: int
-    information: float  # The field's total for these entries.
-    log_sd: Node
-    slot: int
+def plan(
+    spec: Specification, guess: Guess, slots: dict[str, int], log_sd: Floats
+) -> tuple[list[Effect], Floats]:
+    """The effects, coarsest variable first, and the cells' information with all integrated out."""
+    information, effects = guess.information.copy(), []
+    sizes = [len(spec.levels(name)[1]) for name in spec.item_bias]
+    for k in np.argsort(sizes, kind="stable")[::-1]:
+        pairs, pair_of_cell = spec.bias_pairs
+        own = pairs[pairs["variable"] == k]
+        level, item = own[["level", "item"]].to_numpy().T
+        of_cell = pair_of_cell[k] - own.index[0]
+        for kind, name, sd in [(SHIFT, "item_shift", "shift"), (SCALE, "item_log_scale", "scale")]:
+            slot, row = slots[f"item_{sd}_sd {k}"], information[kind].copy()
+            raw = guess.value(f"raw {name} {k}", len(own))
+            effects.append(Effect(f"{name} {k}", kind, slot, level, item, of_cell, raw, row))
+            totals = np.array([np.bincount(of_cell, cross) for cross in information[:, kind]])
+            share = totals / (np.maximum(totals[kind], 0) + np.exp(-2 * log_sd[slot]))
+            information -= share[:, None, of_cell] * row
+    return effects[::-1], information
 
 
 def build(
-    tape: Tape, spec: Specification, guess: Guess, slots: dict[str, int], dynamics: Dynamics
-) -> Bias:
-    survey, n_cells = spec.survey, len(spec.survey.cell_item)
-    slot: list[int] = []
-    blocks = []
-    sets = items = np.zeros(0, np.int64)
-
-    def add(of_cell: Ints, kind: int, names: list[str]) -> None:
-        blocks.append((kind * n_cells + np.arange(n_cells), len(slot) + of_cell, 1.0))
-        slot.extend(slots[name] for name in names)
-
-    if spec.item_bias:
-        pairs, of_cell = spec.bias_pairs
-        variable, level, items = pairs[["variable", "level", "item"]].to_numpy().T
-        sets = variable * len(survey.groups) + level
-        for kind, name in enumerate(["item_shift_sd", "item_scale_sd"]):
-            add(of_cell, kind, [f"{name} {k}" for k in variable])
-    bounds = [len(slot)]
-    for k, name in enumerate(spec.spread):
-        of_group, levels = spec.levels(name)
-        add(of_group[survey.cell_group], 1, [f"spread_sd {k}"] * len(levels))
-        bounds.append(len(slot))
-
-    links = Links.of(*blocks)
-    by_cell = np.concatenate([guess.information[0, 0], guess.information[1, 1]])
-    information = np.bincount(links.column, by_cell[links.row], len(slot))
-    known, both = information[None, :, None, None], np.array([slot, slot])
-    raw = field.build(tape, "raw_bias", guess, known, both, dynamics)
-    effect = tape.node("bias", np.zeros(len(slot)))
-    tape.link(Links.of((positions(effect), positions(effect), 1.0)), raw.value, effect)
-    for start, stop in pairwise(bounds):
-        total = float(information[start:stop].sum())
-        spread = Spread(raw.value, effect, start, stop, total, dynamics.log_sd, slot[start])
-        tape.record(forward, backward, spread)
-    projected = projection.build(tape, effect, sets, items)
-    tape.link(links, effect, tape.nodes["cell_effects"])
-    return Bias(raw, projected)
+    tape: Tape, spec: Specification, guess: Guess, effects: list[Effect], dynamics: Dynamics
+) -> list[Shifts]:
+    cells, shifts = tape.nodes["cell_effects"], []
+    for effect in effects:
+        raw, value = _conditional(tape, spec, guess, effect, dynamics)
+        if effect.kind == SHIFT:
+            projected = projection.build(tape, value, effect.level, effect.item)
+            shifts.append(Shifts(effect.name, raw, projected))
+        tape.link(Links.of((positions(cells)[effect.kind], effect.of_cell, 1.0)), value, cells)
+    return shifts
 
 
-def forward(spread: Spread) -> float:
-    """Centre one variable's log spreads.
+def _conditional(
+    tape: Tape, spec: Specification, guess: Guess, effect: Effect, dynamics: Dynamics
+) -> tuple[Field, Node]:
+    """The field of the sums that the data see, and the effects: those sums less the rest."""
+    survey, of_cell, name = spec.survey, effect.of_cell, effect.name
+    total = np.bincount(of_cell, effect.information[effect.kind]).clip(0) + _LEAST_INFORMATION
+    weight, entry = effect.information / total[of_cell], np.arange(len(total))
+    rest, cells = tape.node(f"rest {name}", 0 * total), tape.nodes["cell_effects"]
+    tape.link(Links.of((of_cell, positions(cells), weight[:2])), cells, rest)
+    n_cuts, rank = survey.n_answers - 1, np.arange(len(weight) - 2)[:, None]
+    first_cut = (n_cuts.cumsum() - n_cuts)[effect.item]
+    cut = np.where(rank < n_cuts[effect.item], first_cut + rank, -1)
+    by_cut = [np.bincount(of_cell, row) for row in weight[2:]]
+    tape.link(Links.of((entry, cut, by_cut)), tape.nodes["cutpoint"], rest)
 
-    Nothing else sees their mean, which is independent of the rest. So it is given the information
-    that the field expects, as a factor that integrates to one.
-    """
-    size, mean = spread.stop - spread.start, 0.0
-    for i in range(spread.start, spread.stop):
-        mean += spread.effect[0, i] / size
-    for i in range(spread.start, spread.stop):
-        spread.effect[0, i] -= mean
-        spread.raw[1, 0, i] -= spread.information * mean / size
-    gain = spread.information * math.exp(2 * spread.log_sd[0, spread.slot]) / size
-    spread.log_sd[1, spread.slot] += gain / (1 + gain)
-    return (math.log1p(gain) - spread.information * mean**2) / 2
-
-
-def backward(spread: Spread) -> None:
-    slope, mean = spread.effect[1, spread.start : spread.stop], 0.0
-    for i in range(len(slope)):
-        mean += slope[i] / len(slope)
-    for i in range(len(slope)):
-        slope[i] -= mean
+    tape.offset(rest, 0.0)
+    same = Links.of((entry, entry, 1.0))
+    tape.link(same, rest, tape.node(f"sum {name}", np.zeros((1, len(total)))))
+    sums = field.build(
+        tape,
+        f"sum {name}",
+        replace(guess, values={f"sum {name}": effect.at_guess[None]}),
+        total[None, :, None, None],
+        np.full((2, len(total)), effect.slot),
+        dynamics,
+        np.zeros((1, len(total), 1)),
+    )
+    raw, value = tape.node(f"raw {name}", 0 * total), tape.node(name, 0 * total)
+    tape.link(same, sums.value, raw)
+    tape.link(same._replace(weight=-same.weight), rest, raw)
+    tape.link(same, raw, value)
+    return sums, value

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from modgirt.density.tape import Node, Tape
-from modgirt.kernel.compiling import Floats, Ints
+from modgirt.kernel.compiling import Floats, Ints, inline
 from modgirt.kernel.ordinal import ENDLESS, WORK_ROWS, intervals
 from modgirt.kernel.special import exp, log_rising
 from modgirt.specification import LEAST_DISPERSION, Specification
@@ -24,7 +24,7 @@ class Cells(NamedTuple):
     points: Node
     loading: Node
     cuts: Node
-    effects: Node  # (2, cell): additions to the location and the log scale. Empty if none.
+    effects: Node  # (2, cell): the location and the log scale. Empty without item effects.
     narrowing: Floats  # The layer's 1 / sqrt(1 - c r).
     state: Floats  # (2, cell): the location and the inverse scale.
     work: Floats
@@ -51,7 +51,8 @@ def build(
         overlap = survey.pairs.overlap[survey.cell_period, survey.cell_group]
         narrowing = (1 - overlap * communality[survey.cell_item]) ** -0.5
     n_groups = len(survey.groups)
-    return Cells(
+    n_effects = n_cells if spec.has_item_effects else 0
+    cells = Cells(
         np.array(chunks, dtype=np.int64),
         np.concatenate(counts, dtype=float),
         survey.counts.sum(axis=1, dtype=float),
@@ -60,7 +61,7 @@ def build(
         points.reshape(2, -1),
         tape.nodes["loading"],
         tape.nodes["cutpoint"],
-        tape.nodes["cell_effects"],
+        tape.node("cell_effects", np.zeros((2, n_effects))),
         narrowing,
         np.array([np.zeros(n_cells), narrowing]),
         np.zeros((WORK_ROWS + 2, _CHUNK * (survey.n_answers.max() + 1))),
@@ -68,6 +69,43 @@ def build(
         dispersion,
         LEAST_DISPERSION,
     )
+    if spec.has_item_effects:
+        tape.record(forward_locate, backward_locate, cells)
+    return cells
+
+
+@inline
+def _locate(cells: Cells, item: int, start: int, location: Floats) -> None:
+    """Add the item's loadings times the ideal points, for a run of its cells."""
+    place = cells.place[start:]
+    for d in range(cells.loading.shape[2]):
+        loading, points = cells.loading[0, item, d], cells.points[0, d * cells.n_groups :]
+        for i in range(len(location)):
+            location[i] += loading * points[place[i]]
+
+
+@inline
+def _unlocate(cells: Cells, item: int, start: int, by_location: Floats) -> None:
+    place = cells.place[start:]
+    for d in range(cells.loading.shape[2]):
+        loading, total = cells.loading[0, item, d], 0.0
+        points = cells.points[0, d * cells.n_groups :]
+        by_points = cells.points[1, d * cells.n_groups :]
+        for i in range(len(by_location)):
+            total += by_location[i] * points[place[i]]
+            by_points[place[i]] += loading * by_location[i]
+        cells.loading[1, item, d] += total
+
+
+def forward_locate(cells: Cells) -> None:
+    """Item effects need the locations before the likelihood does."""
+    for chunk in cells.chunks:
+        _locate(cells, chunk[0], chunk[1], cells.effects[0, 0, chunk[1] : chunk[1] + chunk[2]])
+
+
+def backward_locate(cells: Cells) -> None:
+    for chunk in cells.chunks:
+        _unlocate(cells, chunk[0], chunk[1], cells.effects[1, 0, chunk[1] : chunk[1] + chunk[2]])
 
 
 def likelihood(cells: Cells) -> float:
@@ -80,26 +118,24 @@ def likelihood(cells: Cells) -> float:
             term, slope = log_rising(concentration, cells.totals[i])
             value -= term
             pull -= slope
-    has_effects, n_dims = cells.effects.shape[2] > 0, cells.loading.shape[2]
+    has_effects = cells.effects.shape[2] > 0
     for chunk in cells.chunks:
         item, start, n, first_count = chunk[0], chunk[1], chunk[2], chunk[3]
         first_cut, n_answers, stop = chunk[4], chunk[5], chunk[1] + chunk[2]
         location, sharpness = cells.state[0, start:stop], cells.state[1, start:stop]
-        place, z = cells.place[start:stop], cells.work[WORK_ROWS, : (n_answers + 1) * n]
+        z = cells.work[WORK_ROWS, : (n_answers + 1) * n]
 
         top = z[n_answers * n :]
         for i in range(n):
             location[i], z[i], top[i] = 0.0, -ENDLESS, ENDLESS
         if has_effects:
-            shift, log_scale = cells.effects[0, 0, start:stop], cells.effects[0, 1, start:stop]
+            shifted, log_scale = cells.effects[0, 0, start:stop], cells.effects[0, 1, start:stop]
             narrowing = cells.narrowing[start:stop]
             for i in range(n):
-                location[i] = shift[i]
+                location[i] = shifted[i]
                 sharpness[i] = narrowing[i] * exp(-max(-300.0, min(log_scale[i], 300.0)))
-        for d in range(n_dims):
-            loading, points = cells.loading[0, item, d], cells.points[0, d * cells.n_groups :]
-            for i in range(n):
-                location[i] += loading * points[place[i]]
+        else:
+            _locate(cells, item, start, location)
         for k in range(1, n_answers):
             cut, bound = cells.cuts[0, first_cut + k - 1], z[k * n :]
             for i in range(n):
@@ -123,14 +159,8 @@ def likelihood(cells: Cells) -> float:
                 for i in range(n):
                     by_shift[i] = by_location[i]
                     by_scale[i] -= by_bound[i] * bound[i]
-        for d in range(n_dims):
-            loading, total = cells.loading[0, item, d], 0.0
-            points = cells.points[0, d * cells.n_groups :]
-            by_points = cells.points[1, d * cells.n_groups :]
-            for i in range(n):
-                total += by_location[i] * points[place[i]]
-                by_points[place[i]] += loading * by_location[i]
-            cells.loading[1, item, d] += total
+        if not has_effects:
+            _unlocate(cells, item, start, by_location)
     if cells.dispersion >= 0:
         cells.log_sd[1, cells.dispersion] -= 2 * pull * variance * concentration**2
     return value

@@ -8,7 +8,6 @@ import numpy as np
 from modgirt.density.tape import Links, Tape, add_linked
 from modgirt.kernel.compiling import Floats, Ints
 from modgirt.kernel.program import Step
-from modgirt.kernel.shears import Shears, shear
 from modgirt.kernel.stretch import Stretch, stretch
 
 
@@ -35,20 +34,17 @@ class Directions(NamedTuple):
 
 
 class Whitening(NamedTuple):
-    """Applied in this order: ``dense``, ``shears``, ``sparse``, then ``scale`` times the vector
-    plus ``links`` of it."""
+    """Applied in this order: ``dense``, ``sparse``, then ``scale`` times the vector plus
+    ``links`` of it."""
 
     dense: Stretch
-    shears: Shears
     sparse: Directions
     scale: Floats
     links: Links
 
     @classmethod
     def identity(cls, size: int) -> Self:
-        return cls(
-            Stretch.identity(size), Shears.of([]), Directions.of([]), np.ones(size), Links.of()
-        )
+        return cls(Stretch.identity(size), Directions.of([]), np.ones(size), Links.of())
 
 
 def _reshape(sparse: Directions, vector: Floats, along: Floats, transposed: bool) -> float:
@@ -87,20 +83,14 @@ def steps(
         Links.of((at, np.arange(len(y)), whitening.scale), (at[links.row], *links[1:]))
         for at in (tape.value_at, tape.gradient_at)
     )
-    shears, scratch = whitening.shears, whitening.shears.scratch()
-    sheared = [
-        [(shear, shears, v, scratch, v is gradient)] * bool(scratch.size) for v in (y, gradient)
-    ]
     return [
         (_copy, base, buffer),
         (stretch, whitening.dense, y, False),
-        *sheared[0],
         (_reshape, whitening.sparse, y, along, False),
         (add_linked, placing, y, buffer, False),
     ], [
         (_copy, np.zeros(len(y)), gradient),
         (add_linked, collecting, gradient, buffer, True),
         (_reshape, whitening.sparse, gradient, along, True),
-        *sheared[1],
         (stretch, whitening.dense, gradient, True),
     ]

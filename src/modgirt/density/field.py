@@ -10,6 +10,7 @@ that every inner loop runs over the series.
 """
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -26,12 +27,17 @@ class Field(NamedTuple):
     z: Node
     value: Node  # Holds the prior mean before the forward pass, which adds x to it.
     known: Floats  # (row, dimension + 1, series): J's rows, then h.
+    by_known: Floats  # The derivatives with respect to those. Empty if they are constants.
     slot: Ints  # (2, series): where log a and log s are among the standard deviations.
     band: Node  # (row, k, series): L[row, row - k], with the diagonal inverted.
     vectors: Floats
     matrices: Floats
     weights: Node
     has_mean: bool
+
+
+# Records a step that rewrites a field's J and h, given the field and the prior's part of h.
+Inform = Callable[[Field, Floats], None]
 
 
 class Dynamics(NamedTuple):
@@ -62,6 +68,7 @@ def build(
     slot: Ints,
     dynamics: Dynamics,
     mean: Floats | None = None,
+    inform: Inform | None = None,
 ) -> Field:
     """A field that is at the guess when z is zero. ``information`` is (period, series, D, D),
     and ``mean`` is what earlier steps put in the node of this name there."""
@@ -71,14 +78,17 @@ def build(
     x = total if mean is None else total - mean
     weight, lag = np.exp(-2 * dynamics.log_sd[0][slot])[..., None], dynamics.lag[0, 0]
     steps = weight[1] * (x[1:] - lag * x[:-1]) @ np.linalg.inv(dynamics.step[0])
-    score = np.einsum("tnde,tne->tnd", information, total)
+    score = np.zeros(x.shape)
     score[0] += weight[0] * x[0] @ np.linalg.inv(dynamics.first[0])
     score[1:] += steps
     score[:-1] -= lag * steps
+    prior_score = np.ascontiguousarray(rows(score))
+    score = score + np.einsum("tnde,tne->tnd", information, total)
     field = Field(
         tape.parameter(f"z {name}", np.zeros(shape)),
         tape.node(name, np.zeros(shape)) if mean is None else tape.nodes[name],
         np.ascontiguousarray(rows(np.concatenate([information, score[..., None]], axis=-1))),
+        np.zeros((shape[0] if inform else 0, n_dims + 1, n_series)),
         np.ascontiguousarray(slot, dtype=np.int64),
         np.zeros((2, shape[0], n_dims * min(n_periods, 2), n_series)),
         np.zeros((5, *shape)),
@@ -86,6 +96,8 @@ def build(
         np.zeros((2, 2, n_series)),
         mean is not None,
     )
+    if inform:
+        inform(field, prior_score)
     tape.record(forward, backward, field, dynamics)
     return field
 
@@ -221,6 +233,8 @@ def _unfactorise(field: Field, lag: float) -> float:
                 entry[n] *= share * inverse[n]
                 total += entry[n] * weights[0, 1, n]
                 weights[1, 1, n] += stepped * entry[n]
+            for n in range(len(entry) if len(field.by_known) and j >= here else 0):
+                field.by_known[i, e, n] += entry[n]
             matrices[1, 1, d, e] += factor * total
             by_lag += change * matrices[0, 1, d, e] * total
             for n in range(len(entry) if period == 0 else 0):
@@ -255,6 +269,15 @@ def backward(field: Field, dynamics: Dynamics) -> None:
             for n in range(n_series):
                 through_solves = x[i, n] * solved[j, n] + by_score[i, n] * centre[j, n]
                 entry[n] = -through_solves - on_diagonal * band[i, 0, n]
+
+    for i in range(len(field.by_known)):
+        for e in range(n_dims):
+            j = i - i % n_dims + e
+            for n in range(n_series):
+                mean = field.value[0, j, n] - x[j, n]
+                field.by_known[i, e, n] = 0.5 * x[i, n] * x[j, n] - by_score[i, n] * mean
+        for n in range(n_series):
+            field.by_known[i, n_dims, n] = by_score[i, n]
 
     field.matrices[1] = 0.0
     field.weights[1] = 0.0

@@ -18,7 +18,8 @@ class Guess:
     values
         By the name of a node. Those left out take their component's default.
     information
-        (2, 2, cell): Fisher information about each cell's location and log scale.
+        Each cell's Fisher information, with rows for its location and log scale, columns for those
+        and its cutpoints, and the cells last.
     cut_weight
         Each cutpoint's share in its item's location.
     strong
@@ -29,6 +30,8 @@ class Guess:
         Whether the answers are so few that the priors dominate. No dimension is then pinned.
     within
         The layer's fixed loadings and item weights, if it is on.
+    settled
+        Whether refining the guess has stopped gaining much.
     """
 
     values: dict[str, Floats]
@@ -38,6 +41,7 @@ class Guess:
     squashed: NDArray[np.bool_]
     scant: bool
     within: tuple[Floats, Floats] | None
+    settled: bool = False
 
     def value(self, name: str, *shape: int) -> Floats:
         """A node's value, which is zero until a pilot fit has set it."""

@@ -9,11 +9,13 @@ from modgirt.density import (
     covariance,
     drift,
     field,
+    following,
     frame,
     hierarchy,
     items,
     layer,
     scalars,
+    spread,
 )
 from modgirt.density.coordinates import Whitening
 from modgirt.density.guess import Guess
@@ -35,9 +37,9 @@ def _capacity(spec: Specification) -> int:
     return 20 * (by_series + by_cell + by_group + int(survey.n_answers.sum()) + n_dims**2 + 20)
 
 
-def _point_information(spec: Specification, guess: Guess) -> Floats:
+def _point_information(spec: Specification, guess: Guess, loading: Floats) -> Floats:
     """The cells' information about each (period, group)'s position."""
-    survey, loading = spec.survey, guess.strong_loading[spec.survey.cell_item]
+    survey, loading = spec.survey, loading[spec.survey.cell_item]
     shape = (survey.n_periods, len(survey.groups))
     point = np.ravel_multi_index((survey.cell_period, survey.cell_group), shape)
     weighted = guess.information[0, 0] * loading.T
@@ -58,8 +60,11 @@ class Posterior:
             within = items.build_within(tape, guess, self.items, raw)
         first = covariance.build(tape, "residual_cov", guess, not spec.whitened)
         innovation = covariance.build(tape, "innovation_cov", guess, dynamic)
+        self.effects, diluted = bias.plan(spec, guess, self.slots, tape.nodes["log_sd"][0])
         levels, seen = self._build_groups(guess, first, innovation)
-        self._build_item_effects(guess)
+        dispersion = self.slots.get("dispersion", -1)
+        self.cells = cells.build(tape, spec, seen, guess.communality, dispersion)
+        self._build_item_effects(guess, diluted)
 
         prior_frame = frame.build(tape, spec, guess.strong, levels, first)
         tape.record(items.prior, None, self.items, prior_frame)
@@ -69,8 +74,6 @@ class Posterior:
         if dynamic:
             constants = float(priors.innovation_scale), float(priors.innovation_lkj)
             tape.record(frame.covariance_prior, None, prior_frame, innovation, *constants)
-        dispersion = self.slots.get("dispersion", -1)
-        self.cells = cells.build(tape, spec, seen, guess.communality, dispersion)
 
         self.size, self._base = len(tape.value_at), tape.buffer.copy()
         self._y, self._gradient = np.zeros(self.size), np.zeros(self.size)
@@ -81,7 +84,11 @@ class Posterior:
         spec, tape, pairs = self.spec, self.tape, self.spec.survey.pairs
         log_sd, no_lag = tape.nodes["log_sd"], tape.node("no_lag", [1.0])
         overlap = pairs.overlap if spec.layered and pairs is not None else None
-        direct = _point_information(spec, guess)
+        loading, inform = guess.strong_loading, None
+        if spec.item_bias and overlap is None:
+            loading = guess.values["loading"]
+            inform = following.build(tape, spec, guess, self.effects[-1])
+        direct = _point_information(spec, guess, loading)
         information = direct if overlap is None else layer.blurred(direct, overlap, guess)
         levels = mean = None
         if not spec.whitened:
@@ -89,24 +96,22 @@ class Posterior:
             levels, mean = hierarchy.build(tape, spec, guess, information, self.slots, dynamics)
         dynamics = field.Dynamics(first, innovation, tape.nodes["lag"], log_sd)
         ones = np.full((2, len(spec.survey.groups)), self.slots["one"])
-        points = field.build(tape, "ideal_point", guess, information, ones, dynamics, mean).value
+        name = "ideal_point"
+        points = field.build(tape, name, guess, information, ones, dynamics, mean, inform).value
         seen, self.noise_links = points, []
         if overlap is not None:
             seen, links = layer.build(tape, guess, points, direct, overlap)
             self.noise_links.append(links)
         return points if levels is None else levels, seen
 
-    def _build_item_effects(self, guess: Guess) -> None:
+    def _build_item_effects(self, guess: Guess, diluted: Floats) -> None:
         spec, tape = self.spec, self.tape
-        n_cells = len(spec.survey.cell_item) if spec.has_item_effects else 0
-        tape.node("cell_effects", np.zeros((2, n_cells)))
         unit = tape.node("unit", [[1.0]])
         dynamics = field.Dynamics(unit, unit, tape.nodes["no_lag"], tape.nodes["log_sd"])
-        self.bias = None
-        if spec.item_bias or spec.spread:
-            self.bias = bias.build(tape, spec, guess, self.slots, dynamics)
         if spec.item_drift:
             drift.build(tape, spec, guess, self.slots, dynamics)
+        spread.build(tape, spec, guess, diluted[1, 1], self.slots, dynamics)
+        self.shifts = bias.build(tape, spec, guess, self.effects, dynamics)
 
     def whiten(self, whitening: Whitening) -> None:
         """Change the map from the sampler's position to the parameters."""

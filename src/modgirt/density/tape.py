@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from modgirt.kernel.compiling import Floats, Ints
-from modgirt.kernel.program import Step
+from modgirt.kernel.program import Program, Step
 
 Node = Floats
 Pass = Callable[..., float | None]
@@ -58,6 +58,14 @@ class Tape:
         self.forward.append((forward, *arguments))
         if backward is not None:
             self.backward.insert(0, (backward, *arguments))
+
+    def offset(self, node: Node, at_guess: ArrayLike) -> None:
+        """Add a constant to a node, so that the steps so far give it this value at the guess."""
+        base = self.buffer.copy()
+        Program(self.forward)()
+        value = node[0].copy()
+        self.buffer[:] = base
+        node[0] += at_guess - value
 
     def link(self, links: "Links", source: Node, target: Node) -> None:
         """Add a step that adds a linear function of one node to another."""

@@ -29,12 +29,10 @@ def read_variables(spec: Specification, tape: Tape, slots: dict[str, int]) -> di
         largest = np.square(drawn["loading"] @ root).sum(axis=1).max()
         drawn["within_cov"] = root @ root.T * (MOST_SHARE / max(largest, MOST_SHARE))
         drawn["sample_offset"] = by_period(offset, n_dims)
-    n_pairs = len(spec.bias_pairs[0]) if spec.item_bias else 0
-    if spec.item_bias:
-        drawn["item_shift"] = nodes["bias"][0, :n_pairs]
-        drawn["item_log_scale"] = nodes["bias"][0, n_pairs : 2 * n_pairs]
-    if spec.spread:
-        drawn["log_spread"] = nodes["bias"][0, 2 * n_pairs :]
+    by = {"item_shift": spec.item_bias, "item_log_scale": spec.item_bias, "log_spread": spec.spread}
+    for name, variables in by.items():
+        if variables:
+            drawn[name] = np.concatenate([nodes[f"{name} {k}"][0] for k in range(len(variables))])
     if spec.item_drift:
         drawn["item_drift"] = nodes["item_drift"][0]
     if spec.predictors is not None:

@@ -7,6 +7,7 @@ combinations before they reach the likelihood, and those need lengthening to the
 import numpy as np
 from scipy.linalg import eigh
 
+from modgirt.density.bias import Shifts
 from modgirt.density.guess import Guess
 from modgirt.density.posterior import Posterior
 from modgirt.kernel.compiling import Floats, Ints
@@ -14,11 +15,10 @@ from modgirt.kernel.compiling import Floats, Ints
 _WORTH_STRETCHING = 1.3
 
 
-def bias_directions(posterior: Posterior, guess: Guess) -> list[tuple[Ints, Floats, float]]:
-    bias = posterior.bias
-    if bias is None:
-        return []
-    coordinate, data = posterior.tape.coordinates["z raw_bias"][0], bias.field.known[0, 0]
+def bias_directions(
+    posterior: Posterior, guess: Guess, bias: Shifts
+) -> list[tuple[Ints, Floats, float]]:
+    coordinate, data = posterior.tape.coordinates[f"z sum {bias.name}"][0], bias.field.known[0, 0]
     prior = np.exp(-2 * posterior.tape.nodes["log_sd"][0, bias.field.slot[0]])
     loading = guess.values["loading"][:, : guess.strong]
     whitened = np.linalg.svd(loading, full_matrices=False)[0] * np.sqrt(len(loading))

@@ -25,19 +25,18 @@ def _bounds(survey: Survey, cuts: Floats, location: Floats, sharpness: Floats) -
     return np.clip(z, -_REACH, _REACH)
 
 
-def expected_counts(survey: Survey, cuts: Floats, location: Floats, sharpness: Floats) -> Floats:
-    shares = np.diff(ndtr(_bounds(survey, cuts, location, sharpness)), prepend=0, append=1)
-    return shares * survey.counts.sum(axis=1, keepdims=True)
-
-
 def score_and_information(
     survey: Survey, cuts: Floats, location: Floats, sharpness: Floats
 ) -> tuple[Floats, Floats]:
-    """The multinomial score for each cell's location, and the (2, 2, cell) Fisher information
-    about its location and log scale. ``sharpness`` is one over the scale."""
+    """The multinomial score for each cell's location, and the information that `Guess` holds.
+
+    ``sharpness`` is one over the scale.
+    """
     z = _bounds(survey, cuts, location, sharpness)
     density = np.exp(-0.5 * z * z) / np.sqrt(2 * np.pi)
     p = np.diff(ndtr(z), prepend=0, append=1) + 1e-9
     slopes = -np.diff([density * sharpness[:, None], density * z], prepend=0, append=0)
     score = np.sum(survey.counts * slopes[0] / p, axis=1)
-    return score, np.einsum("ick,jck->ijc", slopes / p, slopes) * survey.counts.sum(axis=1)
+    effects = np.einsum("ick,jck->ijc", slopes / p, slopes)
+    with_cuts = -np.diff(slopes / p) * density * sharpness[:, None]
+    return score, np.hstack([effects, with_cuts.mT]) * survey.counts.sum(axis=1)

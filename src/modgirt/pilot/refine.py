@@ -11,18 +11,18 @@ from modgirt.density.guess import Guess
 from modgirt.density.posterior import Posterior
 from modgirt.kernel.compiling import Floats
 from modgirt.kernel.stretch import Stretch
-from modgirt.pilot.arrow import arrow_whitening, sheared
-from modgirt.pilot.information import expected_counts, score_and_information
+from modgirt.pilot.information import score_and_information
 from modgirt.pilot.start import count_strong
-from modgirt.pilot.wander import wander
-from modgirt.pilot.whitening import VARIANCES, block_whitening, coordinates_of
+from modgirt.pilot.whitening import block_whitening, coordinates_of
 from modgirt.sampling.curvature import Gradient, worst_directions
 from modgirt.specification import Specification
 
-_MOST_ROUNDS, _ITERATIONS = 8, 30
-# A round that gains less log density than this, for each thousand coordinates, is the last.
-_SETTLED = 1.0
-_SERIES = ("z ideal_point", "z raw_bias", "z raw_drift", "z evolving", "z constant")
+_USUAL_ROUNDS, _MOST_ROUNDS, _ITERATIONS = 8, 60, 30
+# A round that gains less log density than this, for each thousand coordinates, is the last: the
+# first figure holds in the usual rounds, and the second after them.
+_SETTLED, _NEAR = 1.0, 10.0
+_LONGEST_WITH_BIAS = 3.0
+_SERIES = ("z ",)
 
 Objective = Callable[[Floats], tuple[float, Floats]]
 
@@ -51,10 +51,10 @@ def _slope(objective: Objective) -> Gradient:
     return lambda y: objective(y)[1]
 
 
-def _whitened(spec: Specification, guess: Guess) -> Posterior:
+def _whitened(spec: Specification, guess: Guess, turns: int = 1) -> Posterior:
     posterior = Posterior(spec, guess)
     objective = _smoothed(posterior, _jitter(posterior, _SERIES))
-    posterior.whiten(block_whitening(posterior, guess, _slope(objective)))
+    posterior.whiten(block_whitening(posterior, guess, _slope(objective), turns))
     return posterior
 
 
@@ -64,7 +64,8 @@ def _climb(posterior: Posterior, objective: Objective) -> tuple[Floats, float]:
     at_zero = objective(np.zeros(size))[0]
 
     def loss(y: Floats) -> tuple[float, Floats]:
-        value, slope = objective(y)
+        with np.errstate(invalid="ignore"):  # A trial step may overflow.
+            value, slope = objective(y)
         usable = np.isfinite(value) and np.isfinite(slope).all()
         return (at_zero - value, -slope) if usable else (1e10, np.zeros(size))
 
@@ -90,22 +91,6 @@ def _guess_at(posterior: Posterior, guess: Guess, y: Floats) -> Guess:
     return replace(guess, values=values, information=information, strong=strong)
 
 
-def _add_shears(posterior: Posterior, guess: Guess) -> None:
-    """Whiten what ties item bias to the rest.
-
-    It is measured on the counts that the guess expects, for which the Hessian is positive definite.
-    """
-    spec, cuts = posterior.spec, posterior.values(np.zeros(posterior.size))["cutpoint"]
-    counts = expected_counts(spec.survey, cuts, *posterior.cells.state)
-    ideal = replace(spec, survey=replace(spec.survey, counts=counts))
-    gradient = _slope(Posterior(ideal, guess, posterior.whitening).evaluate)
-    shears = arrow_whitening(posterior, gradient)
-    used = _steady(posterior, guess)
-    used[coordinates_of(posterior, VARIANCES)] = 0
-    dense = _stretch(posterior, sheared(gradient, shears), used)
-    posterior.whiten(posterior.whitening._replace(shears=shears, dense=dense))
-
-
 def _steady(posterior: Posterior, guess: Guess) -> Floats:
     """Zero on an unpinned dimension, which wanders too far for one point's curvature to hold."""
     used, found, spec = np.ones(posterior.size), posterior.tape.coordinates, posterior.spec
@@ -117,11 +102,16 @@ def _steady(posterior: Posterior, guess: Guess) -> Floats:
     return used
 
 
-def _stretch(posterior: Posterior, gradient: Gradient, used: Floats) -> Stretch:
+def _stretch(posterior: Posterior, guess: Guess) -> Stretch:
+    gradient = _slope(_smoothed(posterior, _jitter(posterior, _SERIES)))
     # Each direction costs a pass over the coordinates, which should stay small beside the rest.
     survey = posterior.spec.survey
-    most = min(12 + 2 * int(survey.n_answers[survey.cell_item].sum()) // len(used), 60)
-    return worst_directions(gradient, used, most, iterations=40 + 3 * most)
+    most = min(12 + 2 * int(survey.n_answers[survey.cell_item].sum()) // posterior.size, 60)
+    found = worst_directions(gradient, _steady(posterior, guess), most, iterations=40 + 3 * most)
+    if posterior.spec.item_bias:
+        # What is flat here is mostly the saddle between two signs of an item, and steep elsewhere.
+        return found._replace(factor=np.minimum(found.factor, _LONGEST_WITH_BIAS))
+    return found
 
 
 def refine(spec: Specification, guess: Guess) -> tuple[Guess, Whitening]:
@@ -130,21 +120,13 @@ def refine(spec: Specification, guess: Guess) -> tuple[Guess, Whitening]:
     guess = _guess_at(posterior, guess, np.zeros(posterior.size))
     # Moving the items too keeps the climb out of the funnel at an infinite Sigma.
     jitter = _jitter(posterior, (*_SERIES, "raw_loading", "raw_cuts"))
-    for _ in range(_MOST_ROUNDS):
+    for done in range(1, _MOST_ROUNDS + 1):
         posterior = _whitened(spec, guess)
         y, gain = _climb(posterior, _smoothed(posterior, jitter))
-        guess = _guess_at(posterior, guess, y)
-        if gain < _SETTLED * (1 + posterior.size / 1000):
+        guess, gain = _guess_at(posterior, guess, y), gain / (1 + posterior.size / 1000)
+        if gain < (_SETTLED if done < _USUAL_ROUNDS else _NEAR):
             break
-
-    posterior = _whitened(spec, guess)
-    if not spec.item_bias:
-        gradient = _slope(_smoothed(posterior, _jitter(posterior, _SERIES)))
-        dense = _stretch(posterior, gradient, _steady(posterior, guess))
-        return guess, posterior.whitening._replace(dense=dense)
-    # Bias leaves so much unknown that the climb ends well away from the posterior's mean.
-    _add_shears(posterior, guess)
-    guess = _guess_at(posterior, guess, wander(posterior).mean(axis=0))
-    posterior = _whitened(spec, guess)
-    _add_shears(posterior, guess)
-    return guess, posterior.whitening
+    # Items act on each other through ideal points that follow them.
+    posterior = _whitened(spec, guess, turns=20 if spec.item_bias else 1)
+    whitening = posterior.whitening._replace(dense=_stretch(posterior, guess))
+    return replace(guess, settled=gain < _NEAR), whitening

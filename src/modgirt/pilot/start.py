@@ -103,7 +103,7 @@ def first_guess(spec: Specification) -> Guess:
     size = np.sum(loading**2, axis=1)
     looseness = 2 / np.sqrt(weight * size + 1e-9)
     gap = (size + np.bincount(cut_item, cuts**2)) / (spec.n_dims + survey.n_answers + 1)
-    information = np.zeros((2, 2, len(score)))
+    information = np.zeros((2, survey.counts.shape[1] + 1, len(score)))
     information[0, 0] = information[1, 1] = fit.weight
     within = None
     if spec.layered and survey.pairs is not None:

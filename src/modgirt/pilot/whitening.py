@@ -13,12 +13,13 @@ from modgirt.sampling.curvature import Gradient, block_hessians, inverse_root
 
 VARIANCES = ("log_sd", "logit_lag", "log residual_cov", "log innovation_cov", "log raw_within")
 _EFFECTS = ("z evolving", "z constant")
-_LARGEST_BLOCK = 130
+_LARGEST_BLOCK, _MOST_LEVELS = 130, 12
 
 
 def coordinates_of(posterior: Posterior, names: tuple[str, ...]) -> Ints:
-    found = [posterior.tape.coordinates.get(name, np.array([-1])).ravel() for name in names]
-    index = np.concatenate(found)
+    """Those of the parameters whose names start with any of these."""
+    found = posterior.tape.coordinates
+    index = np.concatenate([[-1], *(found[key].ravel() for key in found if key.startswith(names))])
     return index[index >= 0]
 
 
@@ -37,26 +38,38 @@ def _pins(posterior: Posterior, guess: Guess) -> tuple[Ints, Floats]:
     return index, np.reshape(pins, (-1, len(index)))
 
 
-def block_whitening(posterior: Posterior, guess: Guess, gradient: Gradient) -> Whitening:
+def _by_item(posterior: Posterior) -> list[Ints]:
+    """Each item's coordinates, with its biases by the coarser variables, which finer ones tie."""
+    found, starts = posterior.tape.coordinates, posterior.items.cut_start
+    coarse = [e for e in posterior.effects[:-2] if e.level.max() < _MOST_LEVELS]
+    return [
+        np.concatenate(
+            [
+                loading[loading >= 0],
+                found["raw_cuts"][starts[q] : starts[q + 1]],
+                *(found[f"z sum {effect.name}"][0, effect.item == q] for effect in coarse),
+            ]
+        )
+        for q, loading in enumerate(found["raw_loading"])
+    ]
+
+
+def block_whitening(
+    posterior: Posterior, guess: Guess, gradient: Gradient, turns: int
+) -> Whitening:
     """Whiten each item's parameters and the shared ones, and pin the frame.
 
     ``gradient`` is in the coordinates of ``posterior``, which has no whitening yet.
     """
-    found, size, starts = posterior.tape.coordinates, posterior.size, posterior.items.cut_start
-    by_item = [
-        np.concatenate([loading[loading >= 0], cuts])
-        for loading, cuts in zip(
-            found["raw_loading"], np.split(found["raw_cuts"], starts[1:-1]), strict=True
-        )
-    ]
-    groups = [(by_item, 1.0), ([coordinates_of(posterior, VARIANCES)], 0.5)]
+    size = posterior.size
+    groups = [(_by_item(posterior), 1.0), ([coordinates_of(posterior, VARIANCES)], 0.5)]
     if len(effects := coordinates_of(posterior, _EFFECTS)) <= _LARGEST_BLOCK:
         groups.append(([effects], 0.02))
     blocks, scale = list(posterior.noise_links), np.ones(size)
     for members, least in groups:
         if len(members[0]):
             for index, hessian in zip(
-                members, block_hessians(gradient, size, members), strict=True
+                members, block_hessians(gradient, size, members, turns), strict=True
             ):
                 blocks.append((index[:, None], index, inverse_root(hessian, least)))
                 scale[index] = 0
@@ -65,5 +78,6 @@ def block_whitening(posterior: Posterior, guess: Guess, gradient: Gradient) -> W
     index, pins = _pins(posterior, guess)
     linear = csr_array((links.weight, (links.row, links.column)), (size, size)) + diags_array(scale)
     pinned = np.linalg.qr((pins @ linear[index][:, index]).T)[0].T
-    directions = [*bias_directions(posterior, guess), *((index, unit, 0.0) for unit in pinned)]
+    directions = [d for bias in posterior.shifts for d in bias_directions(posterior, guess, bias)]
+    directions += [(index, unit, 0.0) for unit in pinned]
     return posterior.whitening._replace(sparse=Directions.of(directions), scale=scale, links=links)

@@ -22,22 +22,24 @@ def hessian_times(gradient: Gradient, size: int) -> Gradient:
     return lambda vector: (at_zero - gradient(_STEP * vector)) / _STEP
 
 
-def block_hessians(gradient: Gradient, size: int, blocks: list[Ints]) -> list[Floats]:
+def block_hessians(
+    gradient: Gradient, size: int, blocks: list[Ints], turns: int = 1
+) -> list[Floats]:
     """The negative Hessian at zero within each block of coordinates.
 
     Blocks must barely interact, as items do given the ideal points: one gradient then serves
-    the k-th coordinate of them all.
+    the k-th coordinate of them all. Where they do interact, probing them in turns is more exact.
     """
     times = hessian_times(gradient, size)
     hessians = [np.empty((len(block), len(block))) for block in blocks]
     # With signs at random, what the blocks do to each other does not add up.
     sign = np.random.default_rng(0).choice([-1.0, 1.0], size)
-    for k in range(max(map(len, blocks))):
-        probed = [block[k] for block in blocks if k < len(block)]
-        response = times(np.bincount(probed, sign[probed], size))
-        for block, hessian in zip(blocks, hessians, strict=True):
-            if k < len(block):
-                hessian[k] = sign[block[k]] * response[block]
+    for turn, k in np.ndindex(turns, max(map(len, blocks))):
+        probed = {j: blocks[j][k] for j in range(turn, len(blocks), turns) if k < len(blocks[j])}
+        if at := list(probed.values()):
+            response = times(np.bincount(at, sign[at], size))
+            for j, coordinate in probed.items():
+                hessians[j][k] = sign[coordinate] * response[blocks[j]]
     return [(hessian + hessian.T) / 2 for hessian in hessians]
 
 
@@ -45,14 +47,6 @@ def inverse_root(hessian: Floats, least: float) -> Floats:
     """The symmetric square root of the covariance, with no curvature taken as under ``least``."""
     values, vectors = np.linalg.eigh(hessian)
     return (vectors / np.sqrt(np.maximum(abs(values), least))) @ vectors.T
-
-
-def misfits(hessian: Floats) -> tuple[Floats, Floats]:
-    """The directions whose curvature is far from one, and the factors that whiten them."""
-    values, vectors = np.linalg.eigh(hessian)
-    values = np.maximum(abs(values), _FLATTEST)
-    far = abs(np.log(values)) > np.log(_TOLERATED)
-    return vectors.T[far], values[far] ** -0.5
 
 
 def worst_directions(gradient: Gradient, used: Floats, most: int, iterations: int) -> Stretch:
