@@ -9,18 +9,19 @@ import harness
 import modgirt
 
 EFFECTS = {"item_bias": "country", "item_drift": True, "spread": "country"}
+POOLED = EFFECTS | {"predictors": "(1 | country)", "signs": "all positive"}
 MODELS = {
     "paper": harness.PAPER,
     "default": {},
     "effects": EFFECTS,
-    "effects-2d": EFFECTS | {"n_dims": 2},
-    "pooled": EFFECTS | {"predictors": "(1 | country)", "signs": "all positive"},
+    "pooled": POOLED,
+    "robust": POOLED | {"cell_noise": True},
 }
 
 
 def main():
     parser = harness.parser(__doc__)
-    parser.add_argument("--models", nargs="+", choices=MODELS, default=["default", "pooled"])
+    parser.add_argument("--models", nargs="+", choices=MODELS, default=["default", "robust"])
     parser.add_argument("--approximate", action="store_true", help="use method='approximate'")
     arguments = parser.parse_args()
     counts, folds = (harness.read(f"democracy/{name}.csv.gz") for name in ("counts", "folds"))

@@ -36,19 +36,11 @@ def write(idata, folder):
 def main():
     parser = harness.parser(__doc__)
     parser.add_argument("--periods", type=int, help="pool this many years (default: none)")
-    parser.add_argument("--countries", type=int, default=1, help="the fewest that an item needs")
-    parser.add_argument("--items", type=int, default=1, help="the fewest that a country needs")
+    parser.add_argument("--thin", type=int, default=1, help="keep one draw in this many")
     parser.add_argument("--no-item-bias", dest="item_bias", action="store_false")
     parser.add_argument("--output", type=Path, help="a folder for the fit and its figures")
     arguments = parser.parse_args()
     counts = stacked_domains()
-    for unit, other, least in [
-        ("country", "item", arguments.items),
-        ("item", "country", arguments.countries),
-    ]:
-        kept = counts.groupby(unit)[other].transform("nunique") >= least
-        print(f"{(~kept).sum():,} rows are left out, whose {unit} has too little data.\n")
-        counts = counts[kept]
     if arguments.smoke:
         counts = counts[counts["country"].between("S", "T") & counts["year"].between(2008, 2010)]
 
@@ -64,7 +56,7 @@ def main():
         item_bias="country" if arguments.item_bias else None,
     )
     options = harness.fit_options(arguments) | {"progressbar": not arguments.smoke}
-    idata = model.fit(cores=arguments.cores, seed=arguments.seed, **options)
+    idata = model.fit(cores=arguments.cores, seed=arguments.seed, thin=arguments.thin, **options)
     minutes, survey = (perf_counter() - began) / 60, model.specification.survey
     row = {
         "Countries": len(survey.groups),

@@ -8,6 +8,8 @@ OPTIONS = {
     "one series": {"groups": 1, "periods": 10, "group_size": 600},
     "confirmatory": {"n_dims": 2, "periods": 3, "confirmatory": True, "correlation": 0.4},
     "item effects": {"periods": 3, "item_bias": ("a", "b"), "spread": "a", "item_drift_sd": 0.1},
+    "bias in two dimensions": {"n_dims": 2, "periods": 3, "item_bias": "a", "trend_sd": 0.2},
+    "cell noise": {"cell_shift_sd": 0.15, "cell_scale_sd": 0.1, "periods": 2, "item_bias": "a"},
     "people and predictors": {
         "n_dims": 2,
         "periods": 3,

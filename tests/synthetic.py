@@ -37,6 +37,7 @@ def synthetic(
     item_bias=(),
     item_drift=False,
     spread=(),
+    cell_noise=False,
     hierarchical=False,
     evolving=False,
     confirmatory=False,
@@ -126,6 +127,7 @@ def synthetic(
         item_bias=tuple(item_bias),
         item_drift=item_drift,
         spread=tuple(spread),
+        cell_noise=cell_noise,
         predictors=design if hierarchical else None,
         constraints=Constraints(loading != 0, first.astype(int)) if confirmatory else None,
     )
@@ -153,6 +155,11 @@ def synthetic(
         truth["log_spread"], truth["spread_sd"] = np.concatenate(effects), np.full(len(spread), 0.1)
         for name, effect in zip(spread, effects, strict=True):
             log_scale += effect[spec.levels(name)[0][cell_group]]
+    if cell_noise:
+        truth["cell_shift"], truth["cell_log_scale"] = normal(0.1, 2, len(location))
+        truth["cell_shift_sd"] = truth["cell_scale_sd"] = np.array(0.1)
+        location += truth["cell_shift"]
+        log_scale += truth["cell_log_scale"]
     if hierarchical:
         truth["period_effect"] = theta.mean(axis=1)
         truth["coefficient"] = normal(0.5, *[n_periods] * evolving, 2, n_dims)

@@ -83,6 +83,37 @@ def test_item_drift():
     assert_recovers(measures, ideal_point=0.98, item_drift=0.9)
 
 
+def test_cell_noise():
+    settings = {"groups": 40, "categories": 5, "group_size": 6000}
+    posterior, measures, _ = recovered(**settings, cell_shift_sd=0.12, cell_scale_sd=0.08)
+    assert_recovers(measures, ideal_point=0.98, cell_shift=0.85, cell_log_scale=0.85)
+    assert_near(posterior["cell_shift_sd"], 0.12)
+    assert_near(posterior["cell_scale_sd"], 0.08)
+
+
+def test_cell_noise_finds_a_reversed_cell_and_keeps_it_from_the_ideal_point():
+    simulation = modgirt.simulate(groups=20, items=8, categories=4, group_size=4000, seed=1)
+    data, truth = simulation.data.copy(), simulation.truth["ideal_point"].squeeze("dimension")
+    group = truth.idxmax().item()
+    miscoded = (data["region"] == group) & (data["item"] == "q3")
+    data.loc[miscoded, "response"] = 5 - data.loc[miscoded, "response"]
+    robust, plain = (
+        modgirt.identify(
+            modgirt.Model(simulation.formula, data, counts="n", cell_noise=noise).fit(
+                **QUICK, identify=False
+            )
+        )
+        for noise in (True, False)
+    )
+    clearest = modgirt.summary(robust, "cell_noise").iloc[0]
+    assert clearest[["item", "group", "effect"]].tolist() == ["q3", group, "shift"]
+    errors = [
+        abs(fit["posterior"]["ideal_point"].mean(["chain", "draw"]) - truth).sel(group=group)
+        for fit in (robust, plain)
+    ]
+    assert errors[0] < errors[1] / 2
+
+
 def test_a_predictor_a_common_trend_and_a_lag():
     posterior, measures, truth = recovered(
         groups=40, periods=10, coefficient=1.0, trend_sd=0.4, lag=0.7, innovation_sd=0.5
@@ -137,6 +168,7 @@ def test_all_the_options_together_converge_in_two_dimensions():
         item_bias="country",
         item_drift_sd=0.06,
         spread="age",
+        cell_shift_sd=0.05,
         coefficient=0.5,
         coefficient_step_sd=0.1,
         effect_sd=0.5,

@@ -42,6 +42,8 @@ def _options(spec: Specification) -> list[str]:
         lines.append("Item drift: a random walk for each item")
     if spec.spread:
         lines.append(f"Spread: differs by {listing(spec.spread)}")
+    if spec.cell_noise:
+        lines.append("Cell noise: a shift and a scale for each cell, with long tails")
     return lines
 
 
@@ -76,5 +78,7 @@ def _priors(spec: Specification) -> list[str]:
         (bool(spec.item_bias), f"item_scale_sd ~ HalfNormal({p.item_scale:g})"),
         (spec.item_drift, f"item_drift_sd ~ HalfNormal({p.item_drift:g})"),
         (bool(spec.spread), f"spread_sd ~ HalfNormal({p.spread:g})"),
+        (spec.cell_noise, f"cell_shift, cell_log_scale ~ StudentT({p.tails:g}), with scales"),
+        (spec.cell_noise, f"cell_shift_sd, cell_scale_sd ~ HalfNormal({p.cell_noise:g})"),
     ]
     return [line for applies, line in stated if applies]

@@ -67,6 +67,9 @@ class Model:
         opinion within a group may differ.
     item_drift
         Let each item's difficulty wander over time.
+    cell_noise
+        Give each cell a shift and a scale of its own, with long tails, so that an odd or miscoded
+        survey is set aside and does not move the ideal points.
 
     Examples
     --------
@@ -104,6 +107,7 @@ class Model:
         item_bias: str | Sequence[str] | None = None,
         item_drift: bool = False,
         spread: str | Sequence[str] | None = None,
+        cell_noise: bool = False,
         **misspelt: Never,
     ) -> None:
         for name in misspelt:
@@ -112,6 +116,7 @@ class Model:
             "overdispersion": overdispersion,
             "independent_answers": independent_answers,
             "item_drift": item_drift,
+            "cell_noise": cell_noise,
             "evolving": evolving,
         }
         for name, value in switches.items():
@@ -143,6 +148,7 @@ class Model:
             item_bias=_grouping_variables("item_bias", item_bias, table),
             item_drift=bool(item_drift),
             spread=_grouping_variables("spread", spread, table),
+            cell_noise=bool(cell_noise),
             predictors=design(table, predictors, data, attributes, evolving),
             constraints=constraints,
         )

@@ -37,6 +37,9 @@ class Priors(Constants):
         Half-normal scale of ``1 / sqrt(concentration)``.
     item_shift, item_scale, item_drift, spread
         Half-normal scales of the standard deviations of these effects, in probit units.
+    cell_noise, tails
+        Half-normal scale of the scales of a cell's own shift and log scale, and the degrees of
+        freedom of their Student's t distribution.
     coefficient
         Standard deviation of a predictor's effect, per standard deviation of the predictor.
     effect_scale, trend_scale
@@ -64,6 +67,8 @@ class Priors(Constants):
     item_scale: float = 0.3
     item_drift: float = 0.1
     spread: float = 0.3
+    cell_noise: float = 0.2
+    tails: float = 3.0
     coefficient: float = 2.5
     effect_scale: float = 1.0
     trend_scale: float = 0.25

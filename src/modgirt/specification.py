@@ -57,6 +57,7 @@ class Specification:
     item_bias: tuple[str, ...] = ()
     item_drift: bool = False
     spread: tuple[str, ...] = ()
+    cell_noise: bool = False
     predictors: Predictors | None = None
     constraints: Constraints | None = None
 
@@ -88,7 +89,7 @@ class Specification:
 
     @property
     def has_item_effects(self) -> bool:
-        return bool(self.item_bias or self.spread or self.item_drift)
+        return bool(self.item_bias or self.spread or self.item_drift or self.cell_noise)
 
     @property
     def values_a_draw(self) -> int:
@@ -100,7 +101,8 @@ class Specification:
         by_period = n_series * self.n_dims + n_items * self.item_drift
         by_item = n_items * self.n_dims + int(np.sum(survey.n_answers - 1))
         n_pairs = len(self.bias_pairs[0]) if self.item_bias else 0
-        return survey.n_periods * by_period + 2 * (by_item + n_pairs)
+        n_noisy = len(survey.counts) * self.cell_noise
+        return survey.n_periods * by_period + 2 * (by_item + n_pairs + n_noisy)
 
     def levels(self, variable: str) -> tuple[NDArray[np.int64], pd.Index]:
         """Each group's level of a grouping variable, and the levels."""

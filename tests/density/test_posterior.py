@@ -28,7 +28,8 @@ def invariants(idata):
     }
     if "innovation_cov" in posterior:
         found["innovation"] = np.log(np.trace(posterior["innovation_cov"].values, axis1=2, axis2=3))
-    for name in set(posterior) & {"concentration", "lag", "item_shift_sd", "spread_sd"}:
+    scales = {"concentration", "lag", "item_shift_sd", "spread_sd", "cell_shift_sd"}
+    for name in set(posterior) & scales:
         found[name] = np.log(posterior[name])
     n_draws = posterior.sizes["chain"] * posterior.sizes["draw"]
     return {name: np.reshape(np.asarray(v), (n_draws, -1)) for name, v in found.items()}
@@ -64,7 +65,7 @@ def test_the_papers_model_has_the_plain_models_posterior(n_dims, periods, monkey
 
 
 @pytest.mark.parametrize(
-    "name", ["one series", "confirmatory", "item effects", "people and predictors"]
+    "name", ["one series", "confirmatory", "item effects", "cell noise", "people and predictors"]
 )
 def test_each_option_has_the_posterior_of_its_pymc_model(name):
     # With one sign a dimension, PyMC's chains can stick where the other items are reversed.

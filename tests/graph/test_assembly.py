@@ -22,6 +22,7 @@ EVERYTHING = {
     "item_bias": ("a", "b"),
     "item_drift_sd": 0.1,
     "spread": ("a", "b"),
+    "cell_shift_sd": 0.1,
     "coefficient": 0.5,
     "coefficient_step_sd": 0.1,
     "effect_sd": 0.5,
@@ -98,8 +99,9 @@ def test_every_option_enters_the_likelihood_as_the_equations_say(everything):
         a, b = spec.levels("a")[0][g], spec.levels("b")[0][g]
         own = [pairs.index([0, a, q]), pairs.index([1, b, q])]
         location = v["loading"][q] @ (v["ideal_point"][t, g] + v["sample_offset"][t, g])
-        location += v["item_shift"][own].sum() + v["item_drift"][t, q]
+        location += v["item_shift"][own].sum() + v["item_drift"][t, q] + v["cell_shift"][cell]
         scale = np.exp(v["item_log_scale"][own].sum() + v["log_spread"][[a, 3 + b]].sum())
+        scale *= np.exp(v["cell_log_scale"][cell])
         scale *= np.sqrt(1 - survey.pairs.overlap[t, g] * communality[q])
         edges = np.r_[-np.inf, cuts[q], np.inf]
         lower_tail, upper_tail = stats.norm(location, scale).cdf, stats.norm(location, scale).sf

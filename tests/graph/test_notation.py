@@ -15,6 +15,7 @@ EVERYTHING = {
     "item_bias": "a",
     "item_drift_sd": 0.1,
     "spread": "b",
+    "cell_shift_sd": 0.1,
     "coefficient": 0.5,
     "coefficient_step_sd": 0.1,
     "effect_sd": 0.5,

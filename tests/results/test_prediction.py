@@ -27,12 +27,15 @@ def by_hand(fit, item, country, sex, year, sampled=False):
     location += p["item_drift"].sel(period=year, item=item)
     scale = np.exp(bias["item_log_scale"].sum() + p["log_spread"].sel(spread=f"sex = {sex}"))
     scale *= np.sqrt(1 - sampled * 0.25 / 200)
+    if sampled and "cell_shift" in p:
+        own = p.sel(noise=f"{item}, {group}, {year}")
+        location, scale = location + own["cell_shift"], scale * np.exp(own["cell_log_scale"])
     cuts = p["cutpoint"].values[p["cut_item"].values == item]
     return np.diff(stats.norm.cdf([-np.inf, *cuts, np.inf], float(location), float(scale)))
 
 
 def test_probabilities_follow_the_equations():
-    fit = synthetic_fit(**OPTIONS, draws=4)
+    fit = synthetic_fit(**OPTIONS, cell_noise=True, draws=4)
     expected = by_hand(fit, "q02", "Wales", "male", 2003)
     assert_allclose(predict(fit, ROWS.iloc[::-1])[1, 2], expected[::-1])
     assert_allclose(
@@ -42,9 +45,18 @@ def test_probabilities_follow_the_equations():
     assert_allclose(unsurveyed[1, 2], by_hand(fit, "q02", "Wales", "male", 2002))
 
 
+def test_a_new_survey_gets_cell_noise_with_long_tails():
+    fit = synthetic_fit(cell_noise=True, overdispersion=False, noise=1e-6, draws=2000)
+    fit["posterior"]["cell_scale_sd"] *= 0
+    row = ROWS.iloc[:1]
+    share = predict(fit, row, kind="counts", trials=1e10, seed=1) / 1e10
+    shift = (stats.norm.ppf(predict(fit, row)) - stats.norm.ppf(share)).ravel()
+    assert stats.kstest(shift, stats.t(3, scale=0.1).cdf).pvalue > 0.01
+
+
 @pytest.mark.parametrize("overdispersion", [False, True])
 def test_log_likelihood_matches_scipy(overdispersion):
-    fit = synthetic_fit(**OPTIONS, overdispersion=overdispersion, draws=4)
+    fit = synthetic_fit(**OPTIONS, overdispersion=overdispersion, cell_noise=True, draws=4)
     pointwise, counts = log_likelihood(fit).log_likelihood["count"], fitted_cells(fit)[1]
     for cell in (0, 40, 70):
         one = pointwise.isel(cell=cell, chain=1, draw=2)

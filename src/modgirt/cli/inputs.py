@@ -19,6 +19,7 @@ _AS_GIVEN = (
     "item_bias",
     "item_drift",
     "spread",
+    "cell_noise",
 )
 
 

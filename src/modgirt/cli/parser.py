@@ -135,6 +135,7 @@ def _add_model(parser: ArgumentParser) -> None:
     model.add_argument("--item-bias", type=names, metavar="A,B", help="items may differ by these")
     model.add_argument("--item-drift", action="store_true", help="items may change over time")
     model.add_argument("--spread", type=names, metavar="A,B", help="spread may differ by these")
+    model.add_argument("--cell-noise", action="store_true", help="single cells may be far off")
 
 
 def _add_sampling(parser: ArgumentParser) -> None:

@@ -33,11 +33,11 @@ def build(
     slot = np.repeat([[slots["flat"]], [slots["item_drift_sd"]]], n_items, axis=1)
     walk = field.build(tape, "raw_drift", guess, information[..., None, None], slot, dynamics)
     steps, drift = tape.node("drift_steps", 0.0 * step), tape.node("item_drift", np.zeros(shape))
-    tape.link(Links.of((entry, before + n_items, 1.0), (entry, before, -1.0)), walk.value, steps)
+    tape.link(Links.of((entry, before + n_items, 1.0), (entry, before, -1.0)), walk, steps)
     projection.build(tape, steps, step, item)
     tape.link(Links.of((before + n_items, entry, 1.0)), steps, drift)
     shares = asked / np.maximum(asked.sum(axis=0), 1)
-    tape.record(forward, backward, Drift(drift, shares, walk.value, information))
+    tape.record(forward, backward, Drift(drift, shares, walk, information))
     tape.link(Links.of((np.arange(len(of_cell)), of_cell, 1.0)), drift, tape.nodes["cell_effects"])
 
 

@@ -69,7 +69,7 @@ def build(
     dynamics: Dynamics,
     mean: Floats | None = None,
     inform: Inform | None = None,
-) -> Field:
+) -> Node:
     """A field that is at the guess when z is zero. ``information`` is (period, series, D, D),
     and ``mean`` is what earlier steps put in the node of this name there."""
     n_periods, n_series, n_dims, _ = information.shape
@@ -99,7 +99,7 @@ def build(
     if inform:
         inform(field, prior_score)
     tape.record(forward, backward, field, dynamics)
-    return field
+    return field.value
 
 
 @inline

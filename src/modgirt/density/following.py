@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from modgirt.density import projection
-from modgirt.density.bias import Effect
+from modgirt.density.bias import Bias
 from modgirt.density.field import Field, Inform, by_period
 from modgirt.density.guess import Guess
 from modgirt.density.tape import Links, Node, Tape, positions
@@ -29,7 +29,7 @@ class Following(NamedTuple):
     outer: Floats
 
 
-def build(tape: Tape, spec: Specification, guess: Guess, shifts: Effect) -> Inform:
+def build(tape: Tape, spec: Specification, guess: Guess, bias: Bias) -> Inform:
     """What `field.build` takes as ``inform``.
 
     m moves with the item's location, less what the finest of the item shifts would take up.
@@ -43,8 +43,8 @@ def build(tape: Tape, spec: Specification, guess: Guess, shifts: Effect) -> Info
     tape.link(links, tape.nodes["cutpoint"], location)
     measured = tape.node("measured", 0 * weight)
     tape.link(Links.of((positions(measured), item, 1.0)), location, measured)
-    expected = _expected_shifts(tape, guess, shifts, points)
-    tape.link(Links.of((positions(measured), shifts.of_cell, -1.0)), expected, measured)
+    expected = _expected_shifts(tape, guess, bias, points)
+    tape.link(Links.of((positions(measured), bias.shifts.of_cell, -1.0)), expected, measured)
     tape.offset(measured, np.sum(guess.values["loading"][item] * points, axis=1))
     following = Following(
         np.searchsorted(item, np.arange(n_items + 1)),
@@ -58,10 +58,10 @@ def build(tape: Tape, spec: Specification, guess: Guess, shifts: Effect) -> Info
     return partial(tape.record, forward, backward, following)
 
 
-def _expected_shifts(tape: Tape, guess: Guess, shifts: Effect, points: Floats) -> Node:
+def _expected_shifts(tape: Tape, guess: Guess, bias: Bias, points: Floats) -> Node:
     """The shifts that the current items would have if the ideal points stayed at the guess."""
-    weight, loading = guess.information[0, 0], tape.nodes["loading"]
-    total = np.bincount(shifts.of_cell, weight)
+    shifts, weight, loading = bias.shifts, guess.information[0, 0], tape.nodes["loading"]
+    total = shifts.total
     precision = total + np.exp(-2 * tape.nodes["log_sd"][0, shifts.slot])
     by_loading = np.array([-np.bincount(shifts.of_cell, weight * column) for column in points.T])
     expected = tape.node("expected_shift", 0 * total)
@@ -71,7 +71,7 @@ def _expected_shifts(tape: Tape, guess: Guess, shifts: Effect, points: Floats) -
     links = Links.of((pair, positions(loading)[shifts.item].T, by_loading / precision))
     tape.link(links, loading, expected)
     tape.offset(expected, shifts.at_guess)
-    projection.build(tape, expected, shifts.level, shifts.item)
+    projection.build(tape, expected, bias.level, shifts.item)
     return expected
 
 

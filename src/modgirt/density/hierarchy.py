@@ -54,10 +54,10 @@ def build(
         if columns.start in (None, 0):
             known[0, :1] += np.diag(np.where(np.arange(n_dims) < guess.strong, 1.0, HOLD))
         effect = field.build(tape, name, guess, known, slot[:, columns], dynamics)
-        source = by_period(positions(effect.value), n_dims)
+        source = by_period(positions(effect), n_dims)
         period, group, column = np.nonzero(x)
         weight = x[period, group, column][:, None]
         links = Links.of((target[period, group], source[period % len(source), column], weight))
-        tape.link(links, effect.value, points)
-        mean += x @ by_period(guess.value(name, *effect.value.shape[1:]), n_dims)
+        tape.link(links, effect, points)
+        mean += x @ by_period(guess.value(name, *effect.shape[1:]), n_dims)
     return tape.nodes["evolving" if n_evolving else "constant"], mean

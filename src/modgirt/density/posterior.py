@@ -14,10 +14,12 @@ from modgirt.density import (
     hierarchy,
     items,
     layer,
+    noise,
     scalars,
     spread,
 )
 from modgirt.density.coordinates import Whitening
+from modgirt.density.effects import Effect
 from modgirt.density.guess import Guess
 from modgirt.density.tape import Node, Tape
 from modgirt.density.variables import read_variables
@@ -31,7 +33,7 @@ def _capacity(spec: Specification) -> int:
     survey, n_dims = spec.survey, spec.n_dims
     n_series = len(survey.groups) + len(survey.items) + 1
     n_series += 0 if spec.predictors is None else len(spec.predictors.names)
-    by_cell = len(survey.cell_item) * (1 + len(spec.item_bias))
+    by_cell = len(survey.cell_item) * (1 + 2 * (len(spec.item_bias) + spec.cell_noise))
     by_group = len(survey.groups) * len(spec.spread)
     by_series = n_series * (survey.n_periods + 1) * n_dims
     return 20 * (by_series + by_cell + by_group + int(survey.n_answers.sum()) + n_dims**2 + 20)
@@ -54,17 +56,18 @@ class Posterior:
         self.spec, self.tape = spec, Tape(_capacity(spec))
         tape, priors, dynamic = self.tape, spec.priors, spec.survey.n_periods > 1
         self.slots = scalars.build(tape, spec, guess)
+        cell_noise, guess = noise.plan(tape, spec, guess, self.slots)
         self.items, within = items.build(tape, spec, guess), None
         if not spec.layered:
             raw = covariance.build(tape, "raw_within", guess, True)
             within = items.build_within(tape, guess, self.items, raw)
         first = covariance.build(tape, "residual_cov", guess, not spec.whitened)
         innovation = covariance.build(tape, "innovation_cov", guess, dynamic)
-        self.effects, diluted = bias.plan(spec, guess, self.slots, tape.nodes["log_sd"][0])
+        self.biases, diluted = bias.plan(tape, spec, guess, self.slots)
         levels, seen = self._build_groups(guess, first, innovation)
         dispersion = self.slots.get("dispersion", -1)
         self.cells = cells.build(tape, spec, seen, guess.communality, dispersion)
-        self._build_item_effects(guess, diluted)
+        self._build_item_effects(guess, diluted, cell_noise)
 
         prior_frame = frame.build(tape, spec, guess.strong, levels, first)
         tape.record(items.prior, None, self.items, prior_frame)
@@ -87,7 +90,7 @@ class Posterior:
         loading, inform = guess.strong_loading, None
         if spec.item_bias and overlap is None:
             loading = guess.values["loading"]
-            inform = following.build(tape, spec, guess, self.effects[-1])
+            inform = following.build(tape, spec, guess, self.biases[-1])
         direct = _point_information(spec, guess, loading)
         information = direct if overlap is None else layer.blurred(direct, overlap, guess)
         levels = mean = None
@@ -97,21 +100,24 @@ class Posterior:
         dynamics = field.Dynamics(first, innovation, tape.nodes["lag"], log_sd)
         ones = np.full((2, len(spec.survey.groups)), self.slots["one"])
         name = "ideal_point"
-        points = field.build(tape, name, guess, information, ones, dynamics, mean, inform).value
+        points = field.build(tape, name, guess, information, ones, dynamics, mean, inform)
         seen, self.noise_links = points, []
         if overlap is not None:
             seen, links = layer.build(tape, guess, points, direct, overlap)
             self.noise_links.append(links)
         return points if levels is None else levels, seen
 
-    def _build_item_effects(self, guess: Guess, diluted: Floats) -> None:
+    def _build_item_effects(self, guess: Guess, diluted: Guess, cell_noise: list[Effect]) -> None:
         spec, tape = self.spec, self.tape
         unit = tape.node("unit", [[1.0]])
         dynamics = field.Dynamics(unit, unit, tape.nodes["no_lag"], tape.nodes["log_sd"])
         if spec.item_drift:
             drift.build(tape, spec, guess, self.slots, dynamics)
-        spread.build(tape, spec, guess, diluted[1, 1], self.slots, dynamics)
-        self.shifts = bias.build(tape, spec, guess, self.effects, dynamics)
+        spread.build(tape, spec, guess, diluted.information[1, 1], self.slots, dynamics)
+        for variable in self.biases:
+            bias.build(tape, spec, guess, variable, dynamics)
+        for effect in cell_noise:
+            noise.build(tape, spec, guess, effect, dynamics)
 
     def whiten(self, whitening: Whitening) -> None:
         """Change the map from the sampler's position to the parameters."""

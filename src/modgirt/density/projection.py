@@ -22,15 +22,14 @@ class Projection(NamedTuple):
     work: Floats
 
 
-def build(tape: Tape, values: Node, sets: Ints, item: Ints) -> Projection:
-    """``sets`` labels the leading entries of ``values``, in sorted order."""
+def build(tape: Tape, values: Node, sets: Ints, item: Ints) -> None:
+    """``sets`` labels the entries of ``values``, in sorted order."""
     start = np.append(np.unique(sets, return_index=True)[1], len(sets))
     loading = tape.nodes["loading"]
     n_dims = loading.shape[2]
     solved, work = np.zeros((len(start) - 1, n_dims + 1, n_dims)), np.zeros((3, n_dims, n_dims))
     projection = Projection(values, start, np.array(item, dtype=np.int64), loading, solved, work)
     tape.record(forward, backward, projection)
-    return projection
 
 
 @kernel

@@ -33,6 +33,8 @@ def build(tape: Tape, spec: Specification, guess: Guess) -> dict[str, int]:
     normal |= {f"spread_sd {k}": priors.spread for k in range(len(spec.spread))}
     if spec.item_drift:
         normal["item_drift_sd"] = priors.item_drift
+    if spec.cell_noise:
+        normal |= dict.fromkeys(["cell_shift_sd", "cell_scale_sd"], priors.cell_noise)
     cauchy = {}
     if predictors is not None:
         cauchy = {f"effect_sd {k}": priors.effect_scale for k in range(len(predictors.batches))}

@@ -38,7 +38,7 @@ def build(
         both = np.full((2, len(levels)), slot)
         raw = field.build(tape, f"spread {k}", guess, known[None, :, None, None], both, dynamics)
         effect = tape.node(f"log_spread {k}", 0 * known)
-        spread = Spread(raw.value, effect, float(known.sum()), dynamics.log_sd, slot)
+        spread = Spread(raw, effect, float(known.sum()), dynamics.log_sd, slot)
         tape.record(forward, backward, spread)
         tape.link(Links.of((positions(cells)[1], of_cell, 1.0)), effect, cells)
 

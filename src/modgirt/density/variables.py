@@ -7,6 +7,8 @@ from modgirt.density.tape import Tape
 from modgirt.kernel.compiling import Floats
 from modgirt.specification import LEAST_DISPERSION, MOST_SHARE, Specification
 
+_SINGLE_SDS = {"item_drift_sd", "cell_shift_sd", "cell_scale_sd", "trend_sd", "coefficient_step_sd"}
+
 
 def read_variables(spec: Specification, tape: Tape, slots: dict[str, int]) -> dict[str, Floats]:
     """One draw of each variable that the options call for, but for beta and alpha."""
@@ -20,7 +22,7 @@ def read_variables(spec: Specification, tape: Tape, slots: dict[str, int]) -> di
         sds.setdefault(name.partition(" ")[0], []).append(sd)
     for name in sds.keys() & {"item_shift_sd", "item_scale_sd", "spread_sd", "effect_sd"}:
         drawn[name] = np.array(sds[name])
-    for name in sds.keys() & {"item_drift_sd", "trend_sd", "coefficient_step_sd"}:
+    for name in sds.keys() & _SINGLE_SDS:
         drawn[name] = np.array(sds[name][0])
     if spec.overdispersion:
         drawn["concentration"] = np.array(1 / (sds["dispersion"][0] ** 2 + LEAST_DISPERSION))
@@ -33,8 +35,8 @@ def read_variables(spec: Specification, tape: Tape, slots: dict[str, int]) -> di
     for name, variables in by.items():
         if variables:
             drawn[name] = np.concatenate([nodes[f"{name} {k}"][0] for k in range(len(variables))])
-    if spec.item_drift:
-        drawn["item_drift"] = nodes["item_drift"][0]
+    for name in nodes.keys() & {"item_drift", "cell_shift", "cell_log_scale"}:
+        drawn[name] = nodes[name][0]
     if spec.predictors is not None:
         evolving, constant = (by_period(nodes[n][0], n_dims) for n in ("evolving", "constant"))
         drawn["period_effect"] = (evolving if evolving.size else constant)[:, 0]

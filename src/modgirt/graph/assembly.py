@@ -15,6 +15,7 @@ from modgirt.graph.items import paper_items
 from modgirt.graph.labels import coordinates
 from modgirt.graph.layer import layered_items, sample_offset
 from modgirt.graph.likelihood import observe_counts
+from modgirt.graph.noise import cell_noise
 from modgirt.graph.spread import spread
 from modgirt.specification import Specification
 
@@ -23,7 +24,7 @@ def build(specification: Specification) -> pm.Model:
     """The PyMC model, in which ``P(answer > k) = Phi((location - cutpoint_k) / scale)``.
 
     Its named variables are those of a fit's posterior, before identification. A variable whose
-    name ends in ``_raw`` is standard normal.
+    name ends in ``_raw`` has unit scale.
 
     Examples
     --------
@@ -51,6 +52,10 @@ def build(specification: Specification) -> pm.Model:
             location += item_drift(spec, loading)[period, item]
         if spec.spread:
             log_scale += spread(spec)[group]
+        if spec.cell_noise:
+            shift, stretch = cell_noise(spec)
+            location += shift
+            log_scale += stretch
         observe_counts(spec, location, pt.exp(log_scale), cutpoint)
     return model
 

@@ -5,14 +5,15 @@ from collections.abc import Iterator
 
 from modgirt.specification import Specification
 
+_WORDS = "count|answer|shift|drift|stretch|spread|noise|blur|offset|sd|corr"
 # Each equation is written once, in text. LaTeX comes from it by these replacements, in order.
 _LATEX = {
     r"\b(alpha|beta|gamma|theta|mu|rho|sigma|tau|delta|lambda|Phi|Sigma|Omega)(?![a-z])": r"\\\1 ",
-    r"\b([A-Z][a-z]+(?:[A-Z][a-z]+)*|LKJ)\(": r"\\operatorname{\1}(",
+    r"\b([A-Z][a-z]+(?:[A-Z][a-z]+)*|StudentT|LKJ)\(": r"\\operatorname{\1}(",
     r"sqrt\(([^()]*)\)": r"\\sqrt{\1}",
     r"\b(exp)\(": r"\\\1(",
     r"_([a-z0-9]+(?:,t-1)?)": r"_{\1}",
-    r"\b(count|answer|shift|drift|stretch|spread|offset|sd|corr)(?![a-z])": r"\\mathrm{\1}",
+    rf"\b({_WORDS})(?![a-z])": r"\\mathrm{\1}",
     r"~": r"\\sim",
 }
 
@@ -57,7 +58,9 @@ def _likelihood(spec: Specification) -> Iterator[tuple[str, str]]:
         yield "count_gtq ~ Multinomial(n_gtq, p_gtq)", "answers in a cell"
     location = "b_q' (theta_gt + offset_gt)" if spec.layered else "b_q' theta_gt"
     location += " + shift_gq" * bool(spec.item_bias) + " + drift_tq" * spec.item_drift
+    location += " + noise_gtq" * spec.cell_noise
     logs = ["stretch_gq"] * bool(spec.item_bias) + ["spread_g"] * bool(spec.spread)
+    logs += ["blur_gtq"] * spec.cell_noise
     factors = [f"exp({' + '.join(logs)})"] * bool(logs) + ["sqrt(1 - o_gt h_q)"] * spec.layered
     z = f"({location} - c_qk) / s_gtq" if factors else f"{location} - c_qk"
     yield f"P(answer > k) = Phi({z})", "p holds the differences of these"
@@ -126,6 +129,10 @@ def _effects(spec: Specification) -> Iterator[tuple[str, str]]:
         yield pooled("drift_tq - drift_{t-1,q}", priors.item_drift), "kept off the loadings"
     if spec.spread:
         yield pooled("spread_g", priors.spread), "by level; centred"
+    if spec.cell_noise:
+        student = f"~ StudentT({priors.tails:g}, 0, sd), sd ~ HalfNormal({priors.cell_noise:g})"
+        yield f"noise_gtq {student}", "a cell's own shift"
+        yield f"blur_gtq {student}", "a cell's own log scale"
 
 
 def _covariance(spec: Specification, name: str, scale: float, shape: float) -> str:

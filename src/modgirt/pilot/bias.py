@@ -7,7 +7,7 @@ combinations before they reach the likelihood, and those need lengthening to the
 import numpy as np
 from scipy.linalg import eigh
 
-from modgirt.density.bias import Shifts
+from modgirt.density.bias import Bias
 from modgirt.density.guess import Guess
 from modgirt.density.posterior import Posterior
 from modgirt.kernel.compiling import Floats, Ints
@@ -16,15 +16,17 @@ _WORTH_STRETCHING = 1.3
 
 
 def bias_directions(
-    posterior: Posterior, guess: Guess, bias: Shifts
+    posterior: Posterior, guess: Guess, bias: Bias
 ) -> list[tuple[Ints, Floats, float]]:
-    coordinate, data = posterior.tape.coordinates[f"z sum {bias.name}"][0], bias.field.known[0, 0]
-    prior = np.exp(-2 * posterior.tape.nodes["log_sd"][0, bias.field.slot[0]])
+    shifts, tape = bias.shifts, posterior.tape
+    coordinate, data = tape.coordinates[f"z sum {shifts.name}"][0], shifts.total
+    prior = np.full(len(data), np.exp(-2 * tape.nodes["log_sd"][0, shifts.slot]))
     loading = guess.values["loading"][:, : guess.strong]
     whitened = np.linalg.svd(loading, full_matrices=False)[0] * np.sqrt(len(loading))
-    bounds, found = bias.projection.start, []
-    for members in map(np.arange, bounds[:-1], bounds[1:] if guess.strong else []):
-        span, sizes, _ = np.linalg.svd(whitened[bias.projection.item[members]], full_matrices=False)
+    found = []
+    for level in np.unique(bias.level) if guess.strong else []:
+        members = np.flatnonzero(bias.level == level)
+        span, sizes, _ = np.linalg.svd(whitened[shifts.item[members]], full_matrices=False)
         surviving = span / (1 + sizes**2)
         assumed = np.sqrt(prior[members] + data[members])[:, None] * span
         actual = (span.T * prior[members]) @ span + (surviving.T * data[members]) @ surviving

@@ -41,7 +41,8 @@ def _pins(posterior: Posterior, guess: Guess) -> tuple[Ints, Floats]:
 def _by_item(posterior: Posterior) -> list[Ints]:
     """Each item's coordinates, with its biases by the coarser variables, which finer ones tie."""
     found, starts = posterior.tape.coordinates, posterior.items.cut_start
-    coarse = [e for e in posterior.effects[:-2] if e.level.max() < _MOST_LEVELS]
+    few = [bias for bias in posterior.biases[:-1] if bias.level.max() < _MOST_LEVELS]
+    coarse = [effect for bias in few for effect in (bias.scales, bias.shifts)]
     return [
         np.concatenate(
             [
@@ -78,6 +79,6 @@ def block_whitening(
     index, pins = _pins(posterior, guess)
     linear = csr_array((links.weight, (links.row, links.column)), (size, size)) + diags_array(scale)
     pinned = np.linalg.qr((pins @ linear[index][:, index]).T)[0].T
-    directions = [d for bias in posterior.shifts for d in bias_directions(posterior, guess, bias)]
+    directions = [d for bias in posterior.biases for d in bias_directions(posterior, guess, bias)]
     directions += [(index, unit, 0.0) for unit in pinned]
     return posterior.whitening._replace(sparse=Directions.of(directions), scale=scale, links=links)

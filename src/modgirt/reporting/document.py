@@ -30,6 +30,8 @@ _OPTION_TABLES = {
     "item_scale_sd": "Standard deviations of items' log scales",
     "item_drift_sd": "Standard deviation of the steps of item drift",
     "log_spread": "Log spread of opinion",
+    "cell_shift_sd": "Scale of cells' own shifts",
+    "cell_scale_sd": "Scale of cells' own log scales",
 }
 _SEM_TABLES = {
     "path": "Paths",

@@ -86,6 +86,8 @@ def _extensions(record: Record) -> Iterator[str]:
         yield "Each item's location may drift over time."
     if options["spread"]:
         yield f"The spread of opinion within groups may differ by {_and(options['spread'])}."
+    if options["cell_noise"]:
+        yield "Each cell has a shift and a scale of its own, from Student's t distributions."
 
 
 def _frame(record: Record) -> Iterator[str]:

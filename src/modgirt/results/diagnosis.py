@@ -234,8 +234,8 @@ def _advice_on_fit(
     misfits = items[items["misfit"]].sort_values("ratio", ascending=False)
     if len(misfits):
         remedy = (
-            "Check their coding and wording across surveys; then try item_bias=, item_drift= or "
-            "another dimension."
+            "Check their coding and wording across surveys; then try item_bias=, item_drift=, "
+            "cell_noise= or another dimension."
             if options["overdispersion"]
             else "Intervals are probably too narrow: fit with overdispersion=True."
         )

@@ -21,7 +21,7 @@ from modgirt.results.tree import group_table
 
 Array = NDArray[np.float64]
 Positions = NDArray[np.intp]
-_SMALLEST = 1e-300
+_SMALLEST, _FARTHEST = 1e-300, 300
 
 
 @dataclass(frozen=True)
@@ -97,9 +97,9 @@ def answer_probabilities(
 ) -> Iterator[Block]:
     """The probability of each answer in each cell, whether or not the cell was fitted.
 
-    ``sample`` matters with the sample-mean layer. "same" is for the people who were surveyed,
-    and "new" for a fresh sample with the given ``overlap`` (period, group), by default the fit's.
-    Where nobody was surveyed, "same" is "new".
+    ``sample`` matters with the sample-mean layer and with cell noise. "same" is for the people who
+    were surveyed, and "new" for a fresh sample with the given ``overlap`` (period, group), by
+    default the fit's. Where nobody was surveyed, "same" is "new".
     """
     group_model(idata, "Prediction")
     posterior, constants = thinned(idata, draws), idata["constant_data"].to_dataset()
@@ -108,7 +108,7 @@ def answer_probabilities(
     cut_cell, cut_rank = np.nonzero(np.arange(widest - 1) < n_answers[cells.item, None] - 1)
     cut = (np.cumsum(n_answers - 1) - (n_answers - 1))[cells.item][cut_cell] + cut_rank
     point = cells.period * n_groups + cells.group
-    effects = _Effects(idata, cells)
+    effects = _Effects(idata, cells, sample)
     layered = sample != "population" and "sample_offset" in posterior
     if layered:
         fitted = constants["overlap"].values.ravel()
@@ -157,9 +157,9 @@ def _between(z: Array, slots: Positions, n_cells: int, width: int) -> Array:
 
 
 class _Effects:
-    """What item bias, drift and spread add to each cell's location and scale."""
+    """What item bias, drift, spread and cell noise add to each cell's location and scale."""
 
-    def __init__(self, idata: xr.DataTree, cells: Cells) -> None:
+    def __init__(self, idata: xr.DataTree, cells: Cells, sample: str) -> None:
         posterior, options = idata["posterior"].to_dataset(), metadata(idata)["options"]
         groups, items = group_table(idata), posterior["item"].values
         levels = {name: np.array([str(level) for level in groups[name]]) for name in groups}
@@ -181,6 +181,14 @@ class _Effects:
             pair[pair < 0] = len(known) + len(self.unseen_by) + np.arange(n_unseen)
             self.unseen_by += [position] * n_unseen
             self.bias.append(pair[key])
+        self.noisy = sample != "population" and "cell_shift" in posterior
+        # Where each cell is among those whose noise was fitted, or -1 if it gets fresh noise.
+        self.own, self.tails = np.full(len(cells.item), -1), metadata(idata)["priors"]["tails"]
+        if self.noisy and sample == "same":
+            dims = [dim for dim in ("item", "group", "period") if dim in posterior.dims]
+            wanted = [posterior[dim].values[getattr(cells, dim)] for dim in dims]
+            known = _index(posterior, *(f"noise_{dim}" for dim in dims))
+            self.own = known.get_indexer(pd.MultiIndex.from_arrays(wanted))
 
     def draw(self, drawn: dict[str, Array], rng: np.random.Generator) -> tuple[Array, Array]:
         shift, log_scale = np.zeros((2, len(drawn["loading"]), len(self.cells.item)))
@@ -195,7 +203,14 @@ class _Effects:
             log_scale += drawn["log_spread"].take(level, axis=1)
         if "item_drift" in drawn:
             shift += drawn["item_drift"][:, self.cells.period, self.cells.item]
-        return shift, np.exp(log_scale)
+        if self.noisy:
+            for total, name, sd in (
+                (shift, "cell_shift", "cell_shift_sd"),
+                (log_scale, "cell_log_scale", "cell_scale_sd"),
+            ):
+                fresh = drawn[sd][:, None] * rng.standard_t(self.tails, total.shape)
+                total += np.where(self.own < 0, fresh, drawn[name].take(self.own, axis=1))
+        return shift, np.exp(log_scale.clip(-_FARTHEST, _FARTHEST))
 
 
 def _index(posterior: xr.Dataset, *names: str) -> pd.MultiIndex:

@@ -26,7 +26,8 @@ SIGMA_FROM_COUNTS = (
     "Counts do not identify the within-group covariance: in this fit within_cov, and the size of "
     "discrimination and threshold, come from the priors. Report loading and cutpoint instead."
 )
-_BY_ITEM = ("item_shift", "item_log_scale", "item_drift")
+_BY_ITEM = ("item_shift", "item_log_scale", "item_drift", "cell_shift", "cell_log_scale")
+_PAIRED = {"item_bias": ", such as 'country'", "cell_noise": "True"}
 
 
 def summary(
@@ -45,7 +46,7 @@ def summary(
     variable
         A variable of the posterior: by default ``"ideal_point"``, or an SEM's ``"path"``. The
         group model also has ``"correlation"``, that of the ideal points between dimensions, and
-        ``"item_bias"``, the shifts and log scales with the clearest first.
+        ``"item_bias"`` and ``"cell_noise"``, their shifts and log scales with the clearest first.
     ci_prob
         The probability of the equal-tailed interval from ``lower`` to ``upper``.
     diagnostics
@@ -63,8 +64,8 @@ def summary(
     >>> list(modgirt.summary(idata))[:7]
     ['group', 'region', 'dimension', 'mean', 'sd', 'lower', 'upper']
     """
-    if variable == "item_bias" and isinstance(source, xr.DataTree):
-        return _item_bias(source, ci_prob, diagnostics)
+    if variable in _PAIRED and isinstance(source, xr.DataTree):
+        return _clearest(source, str(variable), ci_prob, diagnostics)
     draws = select(source, variable)
     table = tabulated(draws, ci_prob, diagnostics)
     if isinstance(source, xr.DataTree):
@@ -185,15 +186,18 @@ def _correlation(idata: xr.DataTree) -> xr.DataArray:
     return xr.DataArray(correlation.reshape(shape), coords, list(coords), name="correlation")
 
 
-def _item_bias(idata: xr.DataTree, ci_prob: float, diagnostics: bool) -> pd.DataFrame:
-    if "item_shift" not in identified_draws(idata):
-        raise ModgirtError("This fit has no item bias. Fit with item_bias=, such as 'country'.")
+def _clearest(idata: xr.DataTree, option: str, ci_prob: float, diagnostics: bool) -> pd.DataFrame:
+    """An option's shifts and log scales in one table."""
+    (owner, dim), setting = option.split("_"), _PAIRED[option]
+    if f"{owner}_shift" not in identified_draws(idata):
+        raise ModgirtError(f"This fit has no {owner} {dim}. Fit with {option}={setting}.")
     tables = {
-        effect: summary(idata, f"item_{effect}", ci_prob=ci_prob, diagnostics=diagnostics)
+        effect: summary(idata, f"{owner}_{effect}", ci_prob=ci_prob, diagnostics=diagnostics)
         for effect in ("shift", "log_scale")
     }
-    table = pd.concat(tables, names=["effect"]).reset_index(level="effect").drop(columns="bias")
-    table = table.rename(columns=lambda name: name.removeprefix("bias_"))
-    first = ["item", "variable", "level", "effect"]
+    table = pd.concat(tables, names=["effect"]).reset_index(level="effect").drop(columns=dim)
+    table = table.rename(columns=lambda name: name.removeprefix(f"{dim}_"))
+    labels = ["item", "variable", "level", "group", "period", "effect"]
+    first = [name for name in labels if name in table]
     clearest = np.argsort(-(table["mean"].abs() / table["sd"]).fillna(0).to_numpy(), kind="stable")
     return table.iloc[clearest][[*first, *table.columns.drop(first)]].reset_index(drop=True)

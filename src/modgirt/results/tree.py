@@ -36,6 +36,10 @@ DIMS: dict[str, tuple[str, ...]] = {
     "item_drift_sd": (),
     "log_spread": ("spread",),
     "spread_sd": ("spread_by",),
+    "cell_shift": ("noise",),
+    "cell_log_scale": ("noise",),
+    "cell_shift_sd": (),
+    "cell_scale_sd": (),
     "period_effect": ("period", "dimension"),
     "coefficient": ("period", "predictor", "dimension"),
     "residual_cov": _SQUARE,
@@ -52,6 +56,7 @@ _TAKEN = {
     *("interpolated", "item_label", "item_domain", "cut_item", "cut_answer", "domain", "row"),
     *("bias_variable", "bias_level", "bias_item", "spread_variable", "spread_level", "answer"),
     *("cell", "count", "respondents", "surveyed", "population", "overlap", "communality"),
+    *("noise_item", "noise_group", "noise_period"),
     *("response", "n", "observed", "p_value"),
     *("free", "sign", "probability", "mean", "sd", "lower", "upper", "r_hat", "ess_bulk"),
 }
@@ -181,6 +186,13 @@ def _labels(specification: Specification) -> xr.Dataset:
             "spread_variable": [name for name, _ in spreads],
             "spread_level": [level for _, level in spreads],
         }
+    if specification.cell_noise:
+        at = {"item": survey.cell_item, "group": survey.cell_group, "period": survey.cell_period}
+        cells = {dim: _array(along[dim][dim])[at[dim]] for dim in at if dim in along}
+        along["noise"] = {
+            "noise": [", ".join(map(str, cell)) for cell in zip(*cells.values(), strict=True)],
+            **{f"noise_{dim}": labels for dim, labels in cells.items()},
+        }
     if specification.predictors is not None:
         along["predictor"] = {"predictor": specification.predictors.names}
         along["effect"] = {"effect": specification.predictors.batches}
@@ -228,6 +240,7 @@ def _record(specification: Specification, run: Mapping[str, Any]) -> dict[str, A
             "item_bias": specification.item_bias,
             "item_drift": specification.item_drift,
             "spread": specification.spread,
+            "cell_noise": specification.cell_noise,
             "hierarchical": predictors is not None,
             "predictors": predictors.names if predictors else (),
             "evolving": bool(predictors and predictors.evolving),

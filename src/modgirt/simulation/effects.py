@@ -1,9 +1,10 @@
-"""True item bias, drift and spread, under the constraints that identify them in a fit."""
+"""True item bias, drift, spread and cell noise, constrained as they are in a fit."""
 
 import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
+from modgirt.priors import Priors
 from modgirt.simulation.scenario import Scenario, numbered
 
 Floats = NDArray[np.float64]
@@ -51,8 +52,22 @@ def effects(
         drift = _drift(scenario.item_drift_sd, asked.any(axis=1), loading, rng)
         shift += drift[:, None]
         parts.append(xr.Dataset({"item_drift": (("period", "item"), drift)}))
+    if scenario.cell_shift_sd or scenario.cell_scale_sd:
+        parts.append(noise := _noise(scenario, asked, rng))
+        shift[asked] += noise["cell_shift"].values
+        log_scale[asked] += noise["cell_log_scale"].values
     parts += [xr.concat(part, dim) for dim, part in [("bias", bias), ("spread", spread)] if part]
     return shift, log_scale, xr.merge(parts)
+
+
+def _noise(scenario: Scenario, asked: NDArray[np.bool_], rng: np.random.Generator) -> xr.Dataset:
+    period, group, item = np.nonzero(asked)
+    labels = scenario.item_names[item] + ", " + np.array(scenario.group_names)[group]
+    if scenario.periods:
+        labels = labels + ", " + scenario.years[period].astype(str)
+    sds = {"cell_shift": scenario.cell_shift_sd, "cell_log_scale": scenario.cell_scale_sd}
+    values = {name: sd * rng.standard_t(Priors().tails, len(item)) for name, sd in sds.items()}
+    return xr.Dataset({name: ("noise", v) for name, v in values.items()}, {"noise": labels})
 
 
 def _drift(

@@ -39,6 +39,8 @@ def simulate(
     item_drift_sd: float = 0.0,
     spread: str | Sequence[str] = (),
     spread_sd: float = 0.2,
+    cell_shift_sd: float = 0.0,
+    cell_scale_sd: float = 0.0,
     coefficient: float | None = None,
     coefficient_step_sd: float = 0.0,
     effect_sd: float = 0.0,
@@ -88,6 +90,9 @@ def simulate(
         The standard deviation of the steps of items' own trends.
     spread, spread_sd
         The grouping variables by which the log scale of responses differs, and by how much.
+    cell_shift_sd, cell_scale_sd
+        The scales of each cell's own shift and log scale, which are Student's t with 3 degrees
+        of freedom.
     coefficient, coefficient_step_sd, effect_sd, trend_sd, lag
         The hierarchical model, in units of the first residual: the effect of a standard normal
         attribute ``x`` and its steps, additive effects of the grouping variables, steps of the
@@ -139,6 +144,8 @@ def simulate(
         item_drift_sd=item_drift_sd,
         spread=tuple(np.atleast_1d(spread).tolist()),
         spread_sd=spread_sd,
+        cell_shift_sd=cell_shift_sd,
+        cell_scale_sd=cell_scale_sd,
         coefficient=coefficient,
         coefficient_step_sd=coefficient_step_sd,
         effect_sd=effect_sd,
@@ -191,6 +198,8 @@ def _arguments(scenario: Scenario, x: NDArray[np.float64]) -> dict[str, Any]:
         arguments["item_drift"] = True
     if scenario.spread:
         arguments["spread"] = list(scenario.spread)
+    if scenario.cell_shift_sd or scenario.cell_scale_sd:
+        arguments["cell_noise"] = True
     if scenario.coefficient is not None:
         arguments |= {"predictors": "x", "attributes": scenario.group_table.assign(x=x)}
         arguments["evolving"] = bool(scenario.coefficient_step_sd)
@@ -225,7 +234,7 @@ def _labelled(scenario: Scenario, truth: Parameters) -> xr.Dataset:
     cut_answer = np.concatenate([np.arange(1, k) for k in scenario.n_answers])
     coords = {
         "period": scenario.years,
-        "group": [", ".join(row) or "all" for row in table.to_numpy()],
+        "group": scenario.group_names,
         "item": scenario.item_names,
         "cut": [f"{item} > {k}" for item, k in zip(cut_item, cut_answer, strict=True)],
         "cut_item": ("cut", cut_item),

@@ -41,6 +41,8 @@ class Scenario:
     item_drift_sd: float
     spread: tuple[str, ...]
     spread_sd: float
+    cell_shift_sd: float
+    cell_scale_sd: float
     coefficient: float | None
     coefficient_step_sd: float
     effect_sd: float
@@ -164,6 +166,10 @@ class Scenario:
         names = sorted(self.groups)
         grid = np.indices([self.groups[name] for name in names])
         return {name: codes.ravel() for name, codes in zip(names, grid, strict=True)}
+
+    @property
+    def group_names(self) -> list[str]:
+        return [", ".join(row) or "all" for row in self.group_table.to_numpy()]
 
     @cached_property
     def group_table(self) -> pd.DataFrame:

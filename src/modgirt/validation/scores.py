@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
-from scipy.special import logsumexp
+from scipy.special import logsumexp, ndtr, ndtri
 
 from modgirt.results.response import (
     Cells,
@@ -19,6 +19,7 @@ Floats = NDArray[np.float64]
 MOST_DRAWS = 2000
 # Shares this close are the same share, summed in another order.
 TIE = 1e-9
+_SMALLEST_SHARE = 1e-6
 
 
 def score_cells(
@@ -33,7 +34,7 @@ def score_cells(
     counts = survey.counts[held]
     n = counts.sum(axis=1)
     observed = _at_or_above(counts / n[:, None])
-    mean, below, not_above = (np.zeros(observed.shape) for _ in range(3))
+    probits, below, not_above = (np.zeros(observed.shape) for _ in range(3))
     log_total, n_draws = np.full(len(held), -np.inf), 0
     for block in answer_probabilities(
         idata,
@@ -44,7 +45,8 @@ def score_cells(
         rng=rng,
     ):
         replicated = _at_or_above(replicate_shares(block, n, rng))
-        mean += _at_or_above(block.p.sum(axis=0))
+        # The median makes the least absolute error, and the mean probit is near it.
+        probits += ndtri(_at_or_above(block.p).clip(_SMALLEST_SHARE, 1 - _SMALLEST_SHARE)).sum(0)
         below += (replicated < observed - TIE).sum(axis=0)
         not_above += (replicated <= observed + TIE).sum(axis=0)
         log_total = np.logaddexp(log_total, logsumexp(log_probability(block, counts), axis=0))
@@ -53,7 +55,7 @@ def score_cells(
     n_cuts = survey.n_answers[survey.cell_item[held]] - 1
     real = np.arange(observed.shape[1]) < n_cuts[:, None]
     by_cut = {
-        "mae": np.abs(mean / n_draws - observed),
+        "mae": np.abs(ndtr(probits / n_draws) - observed),
         "coverage": covered(below / n_draws, not_above / n_draws, ci_prob),
         "reference_mae": np.abs(_at_or_above(group_item_mean(survey, held)) - observed),
     }
