@@ -154,10 +154,20 @@ def test_a_population_adds_groups_without_cells():
     survey = tabulate(WIDE, wide_survey(), population=census)
     assert list(survey.groups.index[~survey.surveyed.any(axis=0)]) == ["East, f"]
     assert len(survey.groups) == 7
-    with pytest.warns(ModgirtWarning, match="Are the levels coded alike"):
+    with pytest.raises(ModgirtError, match=r"No group of population= .* is in the sample"):
         tabulate(WIDE, wide_survey(), population=census.assign(sex="female"))
     with pytest.raises(ModgirtError, match="'sex' has numbers in one table and text in another"):
         tabulate(WIDE, wide_survey(), population=census.assign(sex=1))
+
+
+def test_a_header_in_another_letter_case_gives_the_same_counts():
+    wide = wide_survey()
+    for formula, data in [(WIDE, wide), (LONG, lengthened(wide))]:
+        shouted = tabulate(formula, data.rename(columns=str.upper), weights="wt")
+        assert_same_counts(shouted, tabulate(formula, data, weights="wt"))
+    two = wide.rename(columns={"sex": "Sex"}).assign(SEX=1)
+    with pytest.raises(ModgirtError, match="no column 'sex'"):
+        tabulate(WIDE, two)
 
 
 def test_long_rows_without_respondents_are_said_to_be_independent():

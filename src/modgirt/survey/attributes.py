@@ -7,7 +7,7 @@ import pandas as pd
 
 from modgirt.errors import ModgirtError, listing, unknown
 from modgirt.survey import lookup
-from modgirt.survey.frames import as_frame, is_number, levels_of, natural_order
+from modgirt.survey.frames import as_frame, is_number, levels_of, natural_order, spelt_as
 from modgirt.survey.source import Source
 from modgirt.survey.table import Survey
 
@@ -21,7 +21,7 @@ def variable_table(
     ``data``.
     """
     grid, keys = lookup.place_grid(survey), lookup.key_columns(survey)
-    tables = _attribute_tables(attributes, keys)
+    tables = _attribute_tables(attributes, keys, names)
     for table in tables:
         if not set(names) & (set(table.columns) - set(keys)):
             raise ModgirtError(
@@ -39,17 +39,19 @@ def variable_table(
         elif holders:
             values = _from_attributes(survey, grid, holders[0], name)
         else:
-            values = _from_data(survey, grid, _data_tables(survey, data), name, tables)
+            values = _from_data(
+                survey, grid, _data_tables(survey, data, [*keys, *names]), name, tables
+            )
         columns[name] = _typed(values)
     return pd.DataFrame(columns, index=grid.index)
 
 
-def _attribute_tables(attributes: Any, keys: list[str]) -> list[pd.DataFrame]:
+def _attribute_tables(attributes: Any, keys: list[str], names: Sequence[str]) -> list[pd.DataFrame]:
     if attributes is None:
         return []
     tables = []
     for given in attributes if isinstance(attributes, list | tuple) else [attributes]:
-        table = as_frame(given, "attributes=")
+        table = spelt_as(as_frame(given, "attributes="), [*keys, *names])
         if in_index := [name for name in table.index.names if name in keys and name not in table]:
             table = table.reset_index(in_index)
         if not set(keys) & set(table.columns):
@@ -61,12 +63,12 @@ def _attribute_tables(attributes: Any, keys: list[str]) -> list[pd.DataFrame]:
     return tables
 
 
-def _data_tables(survey: Survey, data: Any) -> list[pd.DataFrame]:
+def _data_tables(survey: Survey, data: Any, names: list[str]) -> list[pd.DataFrame]:
     """Each source's table, with the formula's name for its period."""
     given = data if isinstance(data, list | tuple) else [data]
     tables = []
     for source in (part if isinstance(part, Source) else Source(part) for part in given):
-        table = as_frame(source.data)
+        table = spelt_as(as_frame(source.data), [*names, source.period])
         if source.period is not None:
             table = table.assign(**{str(survey.columns["period"]): table[source.period]})
         tables.append(table)

@@ -56,6 +56,19 @@ def _convert(data: Any, name: str) -> pd.DataFrame:
     return table.to_pandas()
 
 
+def spelt_as(frame: pd.DataFrame, names: Iterable[object]) -> pd.DataFrame:
+    """Give each name that the frame lacks to the one column that differs from it only in case."""
+    wanted, renamed = [name for name in names if isinstance(name, str)], {}
+    for name in (name for name in wanted if name not in frame.columns):
+        alike = [c for c in frame.columns if c.casefold() == name.casefold() and c not in wanted]
+        if len(alike) == 1:
+            renamed[alike[0]] = name
+    if not renamed:
+        return frame
+    labels = {renamed.get(name, name): kept for name, kept in file_labels(frame).items()}
+    return with_labels(frame.rename(columns=renamed), labels)
+
+
 def plain(value: Any) -> Any:
     """A value as a Python scalar: text stripped, whole numbers as int, and None for a blank."""
     if isinstance(value, np.datetime64):

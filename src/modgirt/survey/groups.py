@@ -16,13 +16,14 @@ from modgirt.survey.frames import (
     levels_of,
     natural_order,
     refuse_look_alikes,
+    spelt_as,
 )
 from modgirt.survey.limits import MOST_FRACTIONAL_LEVELS, MOST_GROUP_PERIODS
 
 
 def population_levels(population: Any, variables: Sequence[str]) -> list[Levels]:
     """The grouping variables of a table of the population's groups."""
-    frame = as_frame(population, "population=")
+    frame = spelt_as(as_frame(population, "population="), variables)
     if not variables:
         raise ModgirtError("population= lists groups, but the formula has no grouping variable.")
     columns = []

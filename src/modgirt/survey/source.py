@@ -19,6 +19,7 @@ from modgirt.survey.frames import (
     is_number,
     levels_of,
     numbers_of,
+    spelt_as,
 )
 from modgirt.survey.shapes import RawAnswers, amounts, long_answers, topline_answers, wide_answers
 
@@ -113,6 +114,8 @@ def read_source(source: Source, formula: Formula, entries: Mapping[str, Entry]) 
         raise ModgirtError("A Source has period=, but the formula has no '| period'.")
     period = source.period or formula.period
     placing = [*formula.variables, *([] if period is None else [period])]
+    named = [*left.items, *left.excluded, *placing, *source.roles.values()]
+    frame = spelt_as(frame, named + [source.response] * ("response" in _TAKES[shape]))
     left.require([*left.items, *left.excluded], frame.columns)
     formula.require(placing, frame.columns)
     taken = _check_roles(source, shape, frame, [*left.items, *placing])

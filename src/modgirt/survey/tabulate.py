@@ -57,7 +57,7 @@ def tabulate(
     items, coded, notes = _code(tables, entries)
     rule, grid, period = _place_in_time(parsed, coded, periods)
     n_periods = 1 if grid is None else len(grid)
-    groups, group = _place_in_groups(parsed, coded, entries, population, n_periods, notes)
+    groups, group = _place_in_groups(parsed, coded, entries, population, n_periods)
     notes += doubtful_levels(groups)
     refuse_look_alikes("items", (item.name for item in items))
     refuse_look_alikes("domains", (item.domain for item in items if item.domain))
@@ -156,7 +156,6 @@ def _place_in_groups(
     entries: Mapping[str, Entry],
     population: Any,
     n_periods: int,
-    notes: list[str],
 ) -> tuple[pd.DataFrame, list[NDArray[np.int64]]]:
     tables = [[_in_rows(levels, part.used) for levels in part.rows.variables] for part in coded]
     sizes = [len(part.used) for part in coded]
@@ -170,9 +169,9 @@ def _place_in_groups(
     }
     groups, group = find_groups(formula.variables, tables, sizes, labels, n_periods)
     if population is not None and not np.isin(group[-1], np.concatenate(group[:-1])).any():
-        notes.append(
+        raise ModgirtError(
             f"No group of population= ({listing(groups.index[np.unique(group[-1])], 3)}) is in the "
-            f"sample ({listing(groups.index[np.unique(group[0])], 3)}). Are the levels coded alike?"
+            f"sample ({listing(groups.index[np.unique(group[0])], 3)}). Code the levels alike."
         )
     return groups, group[: len(coded)]
 
