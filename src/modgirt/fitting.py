@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from math import ceil, inf
 from typing import TYPE_CHECKING, Any
 
 import xarray as xr
@@ -14,7 +15,7 @@ from threadpoolctl import threadpool_limits
 from modgirt.errors import ModgirtError, ModgirtWarning
 from modgirt.identification.identify import identify as identified
 from modgirt.identification.unidentified import unidentified
-from modgirt.results.convergence import Convergence, convergence, warn_if_unconverged
+from modgirt.results.convergence import MIN_ESS, Convergence, convergence, warn_if_unconverged
 from modgirt.results.tree import assemble
 from modgirt.sampling import Progress, Settings, draw
 from modgirt.sampling.recorder import forecast
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
 # A run is repeated only if its gradients times its terms come to less: about 15 s of one core.
 # Counting work and not seconds keeps a seed's fit the same however busy the machine is.
 _CHEAP = 3.5e9
+_LONGEST = 12
 _LENGTH = ("draws", "tune", "target_accept")
 
 
@@ -45,11 +47,12 @@ def fit(
         settings = replace(settings, target_accept=_target_accept(specification, guess))
     tree = sample(settings)
     length_chosen = any(options.get(name) is not None for name in _LENGTH)
-    may_repeat = not length_chosen and _is_cheap(specification, tree)
+    work = _work(specification, tree) if settings.method == "nuts" else inf
+    may_repeat = not length_chosen and work < _CHEAP
     result, verdict = _judged(tree, progress) if identify or may_repeat else (tree, None)
     if may_repeat and verdict is not None and verdict.problems:
         progress.stage("That run has not converged. Making a longer and more careful one.")
-        tree = sample(_more_careful(settings, verdict))
+        tree = sample(_more_careful(settings, verdict, work))
         result, verdict = _judged(tree, progress) if identify else (tree, None)
     if not identify:
         return unidentified(tree, "first" if specification.whitened else "pooled", settings.seed)
@@ -104,21 +107,22 @@ def _target_accept(specification: Specification, guess: Guess) -> float:
     return 0.9 if specification.survey.surveyed.sum() < 300 else 0.8
 
 
-def _is_cheap(specification: Specification, tree: xr.DataTree) -> bool:
-    if "sample_stats" not in tree:
-        return False
+def _work(specification: Specification, tree: xr.DataTree) -> float:
     survey = specification.survey
     terms = survey.n_answers[survey.cell_item].sum() + 4 * specification.values_a_draw
-    return bool(tree["sample_stats"]["n_steps"].sum() * float(terms) < _CHEAP)
+    return float(tree["sample_stats"]["n_steps"].sum()) * float(terms)
 
 
-def _more_careful(settings: Settings, verdict: Convergence) -> Settings:
-    """Three times the draws, thinned to the same number, and smaller steps if any diverged."""
+def _more_careful(settings: Settings, verdict: Convergence, work: float) -> Settings:
+    """More draws, thinned to the same number, and smaller steps if any diverged."""
+    # A small ESS is itself measured loosely, so the aim is three times what is needed.
+    wanted = ceil(3 * MIN_ESS / max(1, verdict.min_ess))
+    times = max(3, min(wanted, _LONGEST, int(3 * _CHEAP / work)))
     shortfall = (1 - settings.target_accept) / (5 if verdict.divergences else 1)
     return replace(
         settings,
-        draws=3 * settings.draws,
-        thin=3 * settings.thin,
+        draws=times * settings.draws,
+        thin=times * settings.thin,
         tune=3 * settings.tune,
         target_accept=round(1 - shortfall, 3),
     )
