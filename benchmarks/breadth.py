@@ -36,6 +36,7 @@ CASES = {
     "Item bias": {"item_bias": "a"},
     "Item drift": {"item_drift_sd": 0.05},
     "Spread": {"spread": "a"},
+    "Cell noise": {"cell_shift_sd": 0.1, "cell_scale_sd": 0.05},
     "Predictors and pooling": {"coefficient": 0.5, "effect_sd": 0.5, "trend_sd": 0.2, "lag": 0.9},
     "Confirmatory": {"confirmatory": True, "correlation": 0.4},
 }

@@ -7,15 +7,14 @@ and writes the fits and the paper's figures 2 and 3 to the output folder.
 """
 
 import argparse
-import os
 from pathlib import Path
 
 import harness
 import matplotlib.pyplot as plt
 import numpy as np
-import pandas as pd
 
 import modgirt
+from modgirt.results.convergence import convergence
 
 MODELS = {"paper": harness.PAPER, "default": {}}
 FROM, TO = "redistribution from", "redistribution to"
@@ -25,9 +24,9 @@ GROUPS = ("hhincqe", "university", "country")
 QUINTILES = [f"inc_q{rank}" for rank in range(1, 6)]
 
 
-def respondents(folder):
+def respondents():
     """The people who have a weight, and the names of the items."""
-    people = pd.read_csv(folder / "bsa" / "respondents.csv.gz", low_memory=False)
+    people = harness.read("bsa/respondents.csv.gz")
     return people.dropna(subset="wtfactor"), list(people.columns[11:])
 
 
@@ -45,8 +44,8 @@ def fit_summed(people, items, cores):
     return model.fit(seed=1, chains=4, draws=5000, cores=cores, progressbar=False)
 
 
-def individual_loadings(folder):
-    table = pd.read_csv(folder / "bsa" / "ref_individual_loadings_2004.csv", index_col="item")
+def individual_loadings():
+    table = harness.read("bsa/ref_individual_loadings_2004.csv").set_index("item")
     return table.rename(columns={"factor1": TO, "factor2": FROM})[[FROM, TO]]
 
 
@@ -75,14 +74,9 @@ def years(holds):
     return f"{holds.sum()} of {len(holds)} years"
 
 
-def verdict(idata):
-    found = modgirt.diagnose(idata)
-    return f"{found.converged} (R-hat {found.max_rhat:.3f}, ESS {found.min_ess:.0f})"
-
-
-def replicate(name, folder, output, cores):
-    people, items = respondents(folder)
-    reference = individual_loadings(folder)
+def replicate(name, output, cores):
+    people, items = respondents()
+    reference = individual_loadings()
     static = fit(people[people["year"] == 2004], items, "", MODELS[name], cores)
     modgirt.save(static, output / f"{name}_2004.nc")
     turned = modgirt.identify(static, target=reference)
@@ -97,10 +91,10 @@ def replicate(name, folder, output, cores):
     plt.savefig(output / f"{name}_figure_3.png")
     varimax = modgirt.identify(static, anchors=ANCHORS)
     return {
-        "2004 converged": verdict(static),
+        "2004 converged": harness.verdict(convergence(static)),
         "2004 loadings, rotated to the reference: r (from, to)": correlations(turned, reference),
         "2004 loadings, varimax: r (from, to)": correlations(varimax, reference),
-        "1986-2011 converged": verdict(dynamic),
+        "1986-2011 converged": harness.verdict(convergence(dynamic)),
         **findings(by_income),
     }
 
@@ -111,16 +105,12 @@ def main():
     parser.add_argument("--cores", type=int)
     arguments = parser.parse_args()
     arguments.output.mkdir(parents=True, exist_ok=True)
-    folder = Path(os.environ["MODGIRT_DATA"])
-    reference, summed = (
-        individual_loadings(folder),
-        fit_summed(*respondents(folder), arguments.cores),
-    )
+    reference, summed = individual_loadings(), fit_summed(*respondents(), arguments.cores)
     turned = modgirt.identify(summed, target=reference)
     print(f"Summed weights, rotated to the reference: r {correlations(turned, reference)}")
     for name in MODELS:
         print(f"The {name} model")
-        for question, answer in replicate(name, folder, arguments.output, arguments.cores).items():
+        for question, answer in replicate(name, arguments.output, arguments.cores).items():
             print(f"  {question}: {answer}", flush=True)
 
 

@@ -6,20 +6,25 @@ python benchmarks/sem_study.py [design] [short] [coverage] [weights] [tpb] [hirt
 """
 
 import argparse
-import os
 import warnings
-from pathlib import Path
 
+import harness
 import numpy as np
 import pandas as pd
 from scipy.special import expit
 
 import modgirt
+from modgirt.results.convergence import convergence
 
 PLANNED_BEHAVIOUR = """
     ATT =~ att1..att4; SN =~ sn1..sn4; PBC =~ pbc1..pbc4; INT =~ int1..int4; BEH =~ beh1..beh4
     INT ~ ATT + SN + PBC
     BEH ~ INT + PBC + INT:PBC
+"""
+# These items correlate with each other, across scales, more than the five factors explain.
+METHOD_FACTOR = """
+    METHOD =~ att1..att3 + sn1 + sn4 + pbc1 + pbc4 + beh1 + beh4
+    METHOD ~~ 0*ATT; METHOD ~~ 0*SN; METHOD ~~ 0*PBC
 """
 
 
@@ -50,13 +55,9 @@ def show(idata, truth=None):
     table = modgirt.summary(idata, "path")
     if truth is not None:
         table.insert(1, "truth", truth["path"].values)
-    found = modgirt.diagnose(idata)
     print(table.round(3).to_string(index=False))
-    print(
-        f"converged {found.converged}: R-hat {found.max_rhat:.3f}, ESS {found.min_ess:.0f}, "
-        f"{found.divergences} divergences, "
-        f"{float(idata['sample_stats']['n_steps'].mean()):.0f} steps a draw"
-    )
+    steps = float(idata["sample_stats"]["n_steps"].mean())
+    print(f"{harness.verdict(convergence(idata))}, {steps:.0f} steps a draw")
 
 
 def design(options):
@@ -121,10 +122,6 @@ def weights(options):
         show_coverage(tables)
 
 
-def reference(name):
-    return pd.read_csv(Path(os.environ["MODGIRT_DATA"]) / name)
-
-
 def mean_score_interaction(data):
     """The interaction that least squares finds among the centred means of each scale's items."""
     intention, control, behaviour = (
@@ -155,12 +152,12 @@ def replicate(idata, draw, random):
 
 def tpb(options):
     """The interaction, and how much of the one in the raw scores the floor of the scale makes."""
-    data = reference("interaction/TPB_UK.csv.gz")
-    for link in ("probit", "logit"):
-        idata = fit(modgirt.SEM(PLANNED_BEHAVIOUR, data, link), options)
+    data = harness.read("interaction/TPB_UK.csv.gz")
+    for link, method in [("probit", False), ("probit", True), ("logit", True)]:
+        idata = fit(modgirt.SEM(PLANNED_BEHAVIOUR + METHOD_FACTOR * method, data, link), options)
         show(idata)
         positive = (idata["posterior"]["path"].sel(term="BEH ~ INT:PBC") > 0).mean()
-        print(f"{link}: P(interaction > 0) = {float(positive):.3f}")
+        print(f"{link}, method factor {method}: P(interaction > 0) = {float(positive):.3f}")
     additive = modgirt.SEM(PLANNED_BEHAVIOUR.replace(" + INT:PBC", ""), data)
     idata, random = fit(additive, options, chains=1, draws=200), np.random.default_rng(1)
     made = [mean_score_interaction(replicate(idata, draw, random)) for draw in range(100)]
@@ -171,7 +168,7 @@ def tpb(options):
 
 
 def hirt_model():
-    data = reference("individual/nes_econ2008.csv.gz").astype({"educ": "category"})
+    data = harness.read("individual/nes_econ2008.csv.gz").astype({"educ": "category"})
     text = f"""
         ideology =~ {" + ".join(data.columns[3:])}
         ideology ~ party + educ + party:educ
@@ -191,7 +188,7 @@ def against_hirt(idata):
     for effects in (mean["path"].to_series(), mean["log_variance"].to_series()):
         terms = [name.split(" ~ ")[1].split(":") for name in effects.index]
         ours += [-effects.values @ [columns[term].prod(axis=1).mean() for term in terms], *effects]
-    table = reference("individual/ref_hgrm.csv").assign(ours=ours)
+    table = harness.read("individual/ref_hgrm.csv").assign(ours=ours)
     return table.assign(errors=(table["ours"] - table["est"]) / table["se"])
 
 

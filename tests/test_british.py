@@ -10,8 +10,8 @@ pytestmark = pytest.mark.filterwarnings("error:This fit has not converged")
 
 
 def test_the_2004_loadings_match_those_of_individuals(reference_data):
-    people, items = british.respondents(reference_data)
-    reference = british.individual_loadings(reference_data)
+    people, items = british.respondents()
+    reference = british.individual_loadings()
     summed = modgirt.identify(british.fit_summed(people, items, None), target=reference)
     default = british.fit(people[people["year"] == 2004], items, "", {}, None)
     for idata in summed, modgirt.identify(default, anchors=british.ANCHORS):
@@ -20,9 +20,7 @@ def test_the_2004_loadings_match_those_of_individuals(reference_data):
 
 @pytest.mark.parametrize("model", british.MODELS)
 def test_the_findings_on_income(reference_data, model):
-    idata = british.fit(
-        *british.respondents(reference_data), " | year", british.MODELS[model], None
-    )
+    idata = british.fit(*british.respondents(), " | year", british.MODELS[model], None)
     framed = modgirt.identify(idata, standardize="first", anchors=british.ANCHORS)
     means = modgirt.poststratify(framed, by="hhincqe").mean(("chain", "draw"))
     means = means.sel(hhincqe=british.QUINTILES[::2])
