@@ -189,7 +189,8 @@ def against_hirt(idata):
         terms = [name.split(" ~ ")[1].split(":") for name in effects.index]
         ours += [-effects.values @ [columns[term].prod(axis=1).mean() for term in terms], *effects]
     table = harness.read("individual/ref_hgrm.csv").assign(ours=ours)
-    return table.assign(errors=(table["ours"] - table["est"]) / table["se"])
+    standard_error = pd.to_numeric(table["se"], errors="coerce")  # Two are given as NA.
+    return table.assign(errors=(table["ours"] - table["est"]) / standard_error)
 
 
 def hirt(options):

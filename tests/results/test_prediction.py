@@ -8,7 +8,14 @@ from numpy.testing import assert_allclose
 from scipy import stats
 from synthetic import synthetic, synthetic_fit
 
-from modgirt import ModgirtError, item_fit, log_likelihood, predict, predictive_check
+from modgirt import (
+    ModgirtError,
+    ModgirtWarning,
+    item_fit,
+    log_likelihood,
+    predict,
+    predictive_check,
+)
 from modgirt.results.response import Cells, answer_probabilities, fitted_cells
 
 OPTIONS = {"layered": True, "item_bias": ["country", "sex"], "item_drift": True, "spread": ["sex"]}
@@ -57,7 +64,8 @@ def test_a_new_survey_gets_cell_noise_with_long_tails():
 @pytest.mark.parametrize("overdispersion", [False, True])
 def test_log_likelihood_matches_scipy(overdispersion):
     fit = synthetic_fit(**OPTIONS, overdispersion=overdispersion, cell_noise=True, draws=4)
-    pointwise, counts = log_likelihood(fit).log_likelihood["count"], fitted_cells(fit)[1]
+    with pytest.warns(ModgirtWarning, match="loo and WAIC will flatter"):
+        pointwise, counts = log_likelihood(fit).log_likelihood["count"], fitted_cells(fit)[1]
     for cell in (0, 40, 70):
         one = pointwise.isel(cell=cell, chain=1, draw=2)
         labels = (

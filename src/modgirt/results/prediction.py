@@ -1,5 +1,6 @@
 """Predictions for rows, and the pointwise log-likelihood."""
 
+import warnings
 from numbers import Real
 from typing import Any, Literal
 
@@ -7,7 +8,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from modgirt.errors import ModgirtError, listing, unknown
+from modgirt.errors import ModgirtError, ModgirtWarning, listing, unknown
 from modgirt.record import constant, group_model, metadata, stacked
 from modgirt.results import matching
 from modgirt.results.response import (
@@ -124,7 +125,13 @@ def log_likelihood(idata: xr.DataTree, *, draws: int | None = None) -> xr.DataTr
     >>> modgirt.log_likelihood(idata).log_likelihood["count"].dims
     ('chain', 'draw', 'cell')
     """
-    group_model(idata, "log_likelihood")
+    if group_model(idata, "log_likelihood")["options"]["cell_noise"]:
+        warnings.warn(
+            "Each cell's noise was fitted to that cell, so arviz.loo and WAIC will flatter this "
+            "model. Compare it by cross_validate.",
+            ModgirtWarning,
+            stacklevel=2,
+        )
     cells, counts = fitted_cells(idata)
     result = empty_draws(idata, draws, cell=len(counts))
     values, rng = stacked(result), np.random.default_rng(0)
