@@ -190,8 +190,8 @@ class Model:
         Parameters
         ----------
         draws, tune, chains, cores
-            Kept and warm-up draws in each chain. By default there is a chain for each core, but
-            no fewer than 4 or more than 16, and they share 4,000 draws.
+            Draws in each chain, before thinning, and its warm-up. By default there is a chain for
+            each core, but no fewer than 4 or more than 16, and they share 4,000 draws.
         seed
             Reproduces a fit, given the same number of chains. The one used is kept in the result.
         sampler

@@ -1,3 +1,4 @@
+import re
 import warnings
 
 import arviz as az
@@ -9,7 +10,7 @@ from scipy.signal import lfilter
 from synthetic import synthetic, synthetic_fit
 
 from modgirt import ModgirtError, ModgirtWarning, diagnose, identify, summary
-from modgirt.record import with_metadata
+from modgirt.record import metadata, with_metadata
 from modgirt.results.convergence import convergence, warn_if_unconverged
 from modgirt.results.mixing import rhat_and_ess
 
@@ -54,6 +55,18 @@ def test_case_16_chains_that_truly_differ_warn():
     found = diagnose(identify(fit), draws=20)
     assert found.chains["mode"].tolist() == [1, 1, 2]
     assert "different modes" in str(found)
+
+
+def test_divergences_and_advice_count_the_draws_that_thinning_dropped():
+    fit = synthetic_fit(draws=100)
+    record = metadata(fit)
+    fit = with_metadata(fit, record | {"run": record["run"] | {"thin": 20}})
+    fit["sample_stats"]["diverging"].values[0, :2] = True
+    fit["sample_stats"]["n_diverging"] = 2 * fit["sample_stats"]["diverging"]
+    (advice,) = convergence(fit).problems
+    assert int(re.search(r"Try draws=(\d+)", advice)[1]) > 2000
+    fit["sample_stats"]["n_diverging"].values[0, 0] = 3
+    assert "5 of 4000 draws diverged" in convergence(fit).problems[1]
 
 
 def test_few_draws_and_divergences_are_named():

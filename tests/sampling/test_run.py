@@ -51,6 +51,12 @@ def test_a_seed_reproduces_a_thinned_run(runs, sampler):
     np.testing.assert_array_equal(statistics["lp"], runs[sampler][1]["lp"][:, 6::7])
 
 
+def test_thinning_counts_every_divergence():
+    settings = {"sampler": "nutpie", "target_accept": 0.02, "draws": 300}
+    whole, thinned = (run(**settings, thin=thin)[1] for thin in (1, 30))
+    assert thinned["n_diverging"].sum() == whole["diverging"].sum() > thinned["diverging"].sum()
+
+
 @pytest.mark.parametrize("sampler", SAMPLERS)
 def test_ctrl_c_returns_nothing(sampler, request):
     # A process started in the background ignores the signal.

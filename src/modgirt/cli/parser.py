@@ -140,7 +140,7 @@ def _add_model(parser: ArgumentParser) -> None:
 
 def _add_sampling(parser: ArgumentParser) -> None:
     group = parser.add_argument_group("sampling")
-    group.add_argument("--draws", type=int, help="kept draws in each chain")
+    group.add_argument("--draws", type=int, help="draws in each chain, before thinning")
     group.add_argument("--tune", type=int, help="warm-up draws in each chain")
     group.add_argument("--chains", type=int, help="default: one a core, from 4 to 16")
     group.add_argument("--cores", type=int, help="default: all that the job may use")

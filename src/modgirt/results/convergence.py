@@ -55,16 +55,16 @@ def convergence(idata: xr.DataTree) -> Convergence:
     posterior = identified_draws(idata)
     if is_approximate(idata):
         return Convergence(None, np.nan, np.nan, 0, pd.DataFrame(), ())
-    divergences = 0
-    if "sample_stats" in idata and "diverging" in idata["sample_stats"]:
-        divergences = int(idata["sample_stats"]["diverging"].sum())
+    statistics = idata["sample_stats"].to_dataset() if "sample_stats" in idata else {}
+    divergences = int(np.sum(statistics.get("n_diverging", statistics.get("diverging", 0))))
     rows = {draws.name: row for draws in judged(idata) if (row := _worst(draws))}
     table = pd.DataFrame.from_dict(rows, orient="index").rename_axis("variable")
     if not rows:
         problem = "The draws are too few, or move too little, to be judged. Fit with more draws."
         return Convergence(False, np.nan, np.nan, divergences, table, (problem,))
-    n_draws = posterior.sizes["chain"] * posterior.sizes["draw"]
-    problems = tuple(_problems(table, divergences, n_draws, posterior.sizes["draw"]))
+    # Divergences are counted, and draws= is given, before thinning.
+    per_chain = posterior.sizes["draw"] * metadata(idata)["run"].get("thin", 1)
+    problems = tuple(_problems(table, divergences, posterior.sizes["chain"] * per_chain, per_chain))
     worst = float(table["max_r_hat"].max()), float(table["min_ess_bulk"].min())
     return Convergence(not problems, *worst, divergences, table, problems)
 

@@ -33,6 +33,8 @@ def draw(
         progress.stage(f"Sampling {settings.chains} chains with {settings.sampler}. {storage}")
         sampler = import_module(f"modgirt.sampling.with_{settings.sampler}")
         statistics = sampler.sample(make_target, settings, recorder, progress)
+        if settings.thin > 1:
+            statistics["n_diverging"] = statistics["diverging"]
         statistics = {name: _thinned(name, values, settings) for name, values in statistics.items()}
     else:
         progress.stage(f"Drawing from a normal approximation, without NUTS. {storage}")
@@ -46,6 +48,8 @@ def draw(
 def _thinned(name: str, values: NDArray[Any], settings: Settings) -> NDArray[Any]:
     """A kept draw's statistic. It inherits the failures of the draws dropped before it."""
     runs = values[:, : settings.kept * settings.thin].reshape(len(values), -1, settings.thin)
+    if name == "n_diverging":
+        return runs.sum(axis=-1)
     if name in ("diverging", "reached_max_treedepth"):
         return runs.any(axis=-1)
     return runs[..., -1].astype(int if name in ("n_steps", "tree_depth") else float)
