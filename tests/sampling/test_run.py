@@ -21,9 +21,9 @@ class Normal:
         return {"double": 2 * y}
 
 
-def run(**options):
+def run(target=Normal, **options):
     options = {"seed": 1, "chains": 2, "cores": 1, "draws": 300, "tune": 100, **options}
-    return draw(Normal, Settings.choose(**options), Progress(shown=False))
+    return draw(target, Settings.choose(**options), Progress(shown=False))
 
 
 @pytest.fixture(scope="module")
@@ -52,8 +52,12 @@ def test_a_seed_reproduces_a_thinned_run(runs, sampler):
 
 
 def test_thinning_counts_every_divergence():
-    settings = {"sampler": "nutpie", "target_accept": 0.02, "draws": 300}
-    whole, thinned = (run(**settings, thin=thin)[1] for thin in (1, 30))
+    class Cliff(Normal):
+        def evaluate(self, y):
+            value, slope = super().evaluate(y)
+            return value - 1e6 * (abs(y[0] - 1) > 1.5), slope
+
+    whole, thinned = (run(Cliff, sampler="nutpie", thin=thin)[1] for thin in (1, 30))
     assert thinned["n_diverging"].sum() == whole["diverging"].sum() > thinned["diverging"].sum()
 
 
