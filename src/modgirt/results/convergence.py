@@ -63,7 +63,7 @@ def convergence(idata: xr.DataTree) -> Convergence:
         problem = "The draws are too few, or move too little, to be judged. Fit with more draws."
         return Convergence(False, np.nan, np.nan, divergences, table, (problem,))
     # Divergences are counted, and draws= is given, before thinning.
-    per_chain = posterior.sizes["draw"] * metadata(idata)["run"].get("thin", 1)
+    per_chain = posterior.sizes["draw"] * metadata(idata).get("run", {}).get("thin", 1)
     problems = tuple(_problems(table, divergences, posterior.sizes["chain"] * per_chain, per_chain))
     worst = float(table["max_r_hat"].max()), float(table["min_ess_bulk"].min())
     return Convergence(not problems, *worst, divergences, table, problems)
